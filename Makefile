@@ -1,0 +1,26 @@
+PYTHON ?= python3
+VENV ?= .venv
+# The release that the project is tested on. The package itself accepts torch >= 2.11.
+TORCH ?= torch==2.13.0
+BIN := $(VENV)/bin
+
+.PHONY: demo test benchmark
+
+demo: $(VENV)/.experiments
+	$(BIN)/python -m experiments.demo
+
+test: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q
+
+benchmark: $(VENV)/.peers
+	$(BIN)/python -m experiments.benchmark $(ARGS)
+
+# One stamp for each extra in pyproject.toml.
+$(VENV)/.%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet "$(TORCH)"
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

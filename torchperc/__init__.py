@@ -1,0 +1,36 @@
+"""The perceptron for PyTorch: an autograd loss, the classic rules, and compiled training."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torchperc import optim
+    from torchperc.fitting import fit
+    from torchperc.loss import PerceptronLoss, perceptron_loss
+    from torchperc.model import Perceptron
+    from torchperc.sampling import loader
+    from torchperc.training.history import History
+
+__all__ = ["History", "Perceptron", "PerceptronLoss", "fit", "loader", "optim", "perceptron_loss"]
+
+# Names load on first use, so that `torchperc --help` does not wait for torch.
+_HOMES = {
+    "History": "training.history",
+    "Perceptron": "model",
+    "PerceptronLoss": "loss",
+    "fit": "fitting",
+    "loader": "sampling",
+    "perceptron_loss": "loss",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'torchperc' has no attribute {name!r}")
+    module = import_module(f"torchperc.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
