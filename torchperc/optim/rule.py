@@ -1,0 +1,133 @@
+"""The step that all the rules share: z += η Σ (t − y)x, then w = link(z)."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import Optimizer, ParamsT
+
+from torchperc.arrays import as_tensor
+from torchperc.checks import (
+    assert_on_device,
+    can_inspect,
+    overflow_error,
+    require_choice,
+    require_features,
+)
+from torchperc.loss import check_margin
+from torchperc.model import finite_scores
+from torchperc.targets import align, output_error
+
+Group = dict[str, Any]
+
+
+class Rule(Optimizer):
+    """A mistake-driven rule for one linear layer: an (out, in) weight and at most one bias.
+
+    Each parameter group has a step `lr`. The weight's group also sets `margin` and `reduction`,
+    which mean what they do in `perceptron_loss`. A subclass supplies `_moves`.
+    """
+
+    def __init__(self, params: ParamsT, defaults: Group) -> None:
+        super().__init__(params, defaults)
+        self.layer()
+
+    def add_param_group(self, param_group: Group) -> None:
+        group = self.defaults | param_group
+        self._check_group(group)
+        group["margin"] = check_margin(group["margin"])
+        # Plain numbers, since torch.load refuses NumPy scalars.
+        super().add_param_group(group | {k: float(group[k]) for k in ("lr", "alpha") if k in group})
+
+    def _check_group(self, group: Group) -> None:
+        if not 0 <= group["lr"] < math.inf:
+            raise ValueError(f"lr must be a finite number of at least 0, not {group['lr']!r}")
+        require_choice(group["reduction"], "reduction", ("sum", "mean"))
+
+    def layer(self) -> list[tuple[Tensor, Group]]:
+        """Return the weight and then the bias, if there is one, each with its group."""
+        found = [(param, group) for group in self.param_groups for param in group["params"]]
+        found.sort(key=lambda entry: -entry[0].ndim)
+        shapes = [param.shape for param, _ in found]
+        if not shapes or len(shapes[0]) != 2 or shapes[1:] not in ([], [shapes[0][:1]]):
+            raise ValueError(
+                f"{type(self).__name__} trains one linear layer, an (out, in) weight and at most "
+                f"one bias, but got parameters of shapes {[tuple(shape) for shape in shapes]}. "
+                "For other models use PerceptronLoss with a torch optimizer."
+            )
+        return found
+
+    def _moves(
+        self, param: Tensor, group: Group, x: Tensor, error: Tensor, change: Tensor
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield each tensor that must change with its new value, for `change` = Σ (t − y)x.
+
+        `error` is y − t for the rows of `x`.
+        """
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def step(  # type: ignore[override]
+        self, closure: Callable[[], Any] | None = None, *, x: Any = None, t: Any = None
+    ) -> Any:
+        """Score a batch with the present weights, then learn from all its mistakes at once.
+
+        Args:
+            closure: Called first, and its result returned, as in any torch optimizer.
+            x: (N, in) rows, or one (in,) row.
+            t: Their targets, as for `perceptron_loss`.
+        """
+        result = None
+        if closure is not None:
+            with torch.enable_grad():
+                result = closure()
+        if x is None or t is None:
+            raise ValueError(
+                f"{type(self).__name__} learns from examples, not gradients: call "
+                "step(x=rows, t=targets). In Lightning, use manual optimization."
+            )
+        layer = self.layer()
+        weight, settings = layer[0]
+        x, t = _batch(x, t, weight)
+        scores = finite_scores(x, torch.nn.functional.linear(x, *(param for param, _ in layer)))
+        error = output_error(*align(scores.to(x.dtype), t), settings["margin"])
+        if can_inspect(error) and not error.any():
+            return result
+
+        pull = error / -len(x) if settings["reduction"] == "mean" else -error
+        moves = [
+            move
+            for param, group in layer
+            if param.requires_grad
+            for move in self._moves(
+                param, group, x, error, pull.T @ x if param is weight else pull.sum(0)
+            )
+        ]
+        # Check before writing, so that an overflow leaves the last good weights.
+        for tensor, value in moves:
+            if any(tensor is param for param, _ in layer):
+                _require_no_overflow(value)
+        for tensor, value in moves:
+            tensor.copy_(value)
+        return result
+
+
+def _batch(x: Any, t: Any, weight: Tensor) -> tuple[Tensor, Tensor]:
+    x = x if isinstance(x, Tensor) else as_tensor(x, "x").to(weight.device)
+    t = t if isinstance(t, Tensor) else as_tensor(t, "t").to(weight.device)
+    if x.device != weight.device:
+        raise ValueError(f"the weights are on device {weight.device}, but x is on {x.device}")
+    require_features(x, weight.shape[1])
+    if x.ndim == 1:
+        x, t = x[None], t.reshape(1, -1)
+    return x.to(weight.dtype), t
+
+
+def _require_no_overflow(value: Tensor) -> None:
+    finite = value.isfinite()
+    if not can_inspect(value):
+        assert_on_device(finite, "the weights overflowed")
+    elif not finite.all():
+        raise overflow_error(value.dtype)

@@ -1,0 +1,46 @@
+"""A progress bar that appears only on long work in a terminal."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from torchperc.training.observer import Observer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_PATIENCE_SECONDS = 1.0
+_REFRESH_SECONDS = 0.1
+
+
+class ProgressBar(Observer):
+    def __init__(self, epochs: int) -> None:
+        self._epochs = epochs
+        self._next_refresh = time.monotonic() + _PATIENCE_SECONDS
+        self._bar: Progress | None = None
+
+    def advanced(self, epochs: float, mistakes: int) -> None:
+        if time.monotonic() < self._next_refresh:
+            return
+        self._next_refresh = time.monotonic() + _REFRESH_SECONDS
+        if self._bar is None:
+            if not (sys.stderr and sys.stderr.isatty()):
+                return
+            self._bar = self._new_bar()
+            self._bar.start()
+        text = f"epoch {int(epochs) + 1:,} of {self._epochs:,}, {mistakes:,} mistakes"
+        self._bar.update(self._bar.task_ids[0], completed=epochs, description=text, refresh=True)
+
+    def _new_bar(self) -> "Progress":
+        from rich.console import Console
+        from rich.progress import Progress
+
+        bar = Progress(
+            console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+        )
+        bar.add_task("", total=self._epochs)
+        return bar
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()

@@ -1,0 +1,1 @@
+"""The machinery behind `fit`: one driver, two backends, and what they record."""
