@@ -1,0 +1,1 @@
+"""Scripts that show torchperc at work. Run them from the repository root."""

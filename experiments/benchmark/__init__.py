@@ -1,0 +1,1 @@
+"""Times torchperc beside its peers, in one run. See docs/performance.md."""
