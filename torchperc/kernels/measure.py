@@ -14,6 +14,7 @@ from torchperc.kernels.vector import (
     lanes,
     load,
     multiply_add,
+    prefetch,
     splat,
     store,
     unless_negative,
@@ -21,6 +22,7 @@ from torchperc.kernels.vector import (
 
 # Sums move from the data's precision to float64 after this many rows.
 _BLOCK_ROWS = 512
+_PREFETCH_VALUES = 1024
 
 
 @inlined
@@ -55,7 +57,9 @@ def _measure_block(
         # Eight rows at a time keep the multipliers busy.
         upper, lower = _four_rows(first, stop - 1), _four_rows(first + 4, stop - 1)
         upper_scores = lower_scores = (zero, zero, zero, zero)
+        upcoming = min(first + 8 + _PREFETCH_VALUES // x.shape[1], max(len(x) - 8, 0)) * x.shape[1]
         for j in range(x.shape[1]):
+            prefetch(x, upcoming + 8 * j)
             weights = load(panel, j * lanes(x))
             upper_scores = _add_feature(x, upper, j, weights, upper_scores)
             lower_scores = _add_feature(x, lower, j, weights, lower_scores)

@@ -7,9 +7,11 @@ made in pieces, and is the same on every machine.
 import numpy as np
 
 from torchperc.kernels.jit import inlined, kernel
+from torchperc.kernels.vector import STACK_VECTORS, VECTOR_BYTES, stack_buffer
 
 FIXED, SHUFFLE, IID = range(3)
 
+_BLOCK = STACK_VECTORS * VECTOR_BYTES // 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 
@@ -43,7 +45,12 @@ def draw(order: np.ndarray, kind: int, seed: int, epoch: int, start: int, stop: 
         if start == 0:
             for row in range(rows):
                 order[row] = row
-        for position in range(start, stop):
-            here = np.uint64(position)
-            there = here + _below(_hash(key, position), rows - position)
-            order[here], order[there] = order[there], order[here]
+        # Fisher–Yates. Drawing a block of partners first lets the hashing vectorise.
+        partners = stack_buffer(order)
+        for first in range(start, stop, _BLOCK):
+            count = min(_BLOCK, stop - first)
+            for k in range(count):
+                partners[k] = first + k + np.int64(_below(_hash(key, first + k), rows - first - k))
+            for k in range(count):
+                here, there = np.uint64(first + k), np.uint64(partners[k])
+                order[here], order[there] = order[there], order[here]

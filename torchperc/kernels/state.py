@@ -31,6 +31,7 @@ RUN = np.dtype(
         ("order_kind", np.int64),
         ("seed", np.int64),
         ("first_epoch", np.int64),
+        ("rows_ahead", np.int64),  # how early a row is prefetched
         ("watch_cycles", np.bool_),
         # Progress.
         ("epochs", np.int64),

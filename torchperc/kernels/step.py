@@ -1,6 +1,8 @@
 """The one step, compiled: z += η Σ (t − y)x, then w = link(z).
 
-`x` is (rows, features), `signs` holds 2t − 1, and `run` is a `state.RUN` record.
+`x` is (rows, features), `signs` holds 2t − 1, and `run` is a `state.RUN` record. `halves` is the
+length of a row in half vectors: 1, or rounded up to an even number. Where it is a constant, the
+loops over a row unroll and the weights stay in registers.
 """
 
 from typing import Any
@@ -11,6 +13,7 @@ from torchperc.kernels.jit import inlined, subroutine
 from torchperc.kernels.link import relink
 from torchperc.kernels.state import ADDITIVE, CHANGE, EXPONENT, RATE, WEIGHT, WINNOW1
 from torchperc.kernels.vector import (
+    STACK_VECTORS,
     add,
     lanes,
     load,
@@ -18,65 +21,80 @@ from torchperc.kernels.vector import (
     multiply_add,
     prefetch,
     splat,
+    stack_buffer,
     store,
     total,
 )
 
-# How far ahead of the current row memory is requested.
-_PREFETCH_BYTES = 8192
-_PREFETCH_ROWS = 48
+
+@inlined
+def _row_vectors(x: np.ndarray) -> int:
+    return (x.shape[1] + lanes(x) - 1) // lanes(x)
 
 
 @inlined
-def _split_row(x: np.ndarray) -> tuple[int, int]:
-    """Split a row into whole vectors and a last one of 1 to `lanes` elements."""
-    body = (x.shape[1] - 1) & -lanes(x)
-    return body, x.shape[1] - body
-
-
-@inlined
-def _dot(x: np.ndarray, row: int, weight: np.ndarray, upcoming: int) -> Any:
+def _dot(x: np.ndarray, row: int, weight: Any, halves: int, upcoming: int) -> Any:
     """x[row]·weight. The `upcoming` row is prefetched at the pace this one is read."""
     width = lanes(x)
-    body, tail = _split_row(x)
+    body = (halves - 1) // 2 * width
     here, there = row * x.shape[1], upcoming * x.shape[1]
-    prefetch(x, there + body)
+    # Adding to −0 changes no bit, so LLVM drops the sums that a short row does not use.
+    a = b = c = d = splat(x, -0.0)
+    j = 0
+    while j + 4 * width <= body:
+        for k in range(4):
+            prefetch(x, there + j + k * width)
+        a = multiply_add(load(x, here + j), load(weight, j), a)
+        b = multiply_add(load(x, here + j + width), load(weight, j + width), b)
+        c = multiply_add(load(x, here + j + 2 * width), load(weight, j + 2 * width), c)
+        d = multiply_add(load(x, here + j + 3 * width), load(weight, j + 3 * width), d)
+        j += 4 * width
+    for k in range(4):
+        if j + k * width <= body:
+            prefetch(x, there + j + k * width)
     prefetch(x, there + x.shape[1] - 1)
-    even = multiply_add(load_first(x, here + body, tail), load(weight, body), splat(x, 0))
-    if body:
-        odd = splat(x, 0)
-        j = 0
-        while j < body - width:
-            prefetch(x, there + j)
-            prefetch(x, there + j + width)
-            odd = multiply_add(load(x, here + j), load(weight, j), odd)
-            even = multiply_add(load(x, here + j + width), load(weight, j + width), even)
-            j += 2 * width
-        if j < body:
-            prefetch(x, there + j)
-            odd = multiply_add(load(x, here + j), load(weight, j), odd)
-        even = add(even, odd)
-    return total(even)
+    if j < body:
+        b = multiply_add(load(x, here + j), load(weight, j), b)
+    if j + width < body:
+        c = multiply_add(load(x, here + j + width), load(weight, j + width), c)
+    if j + 2 * width < body:
+        d = multiply_add(load(x, here + j + 2 * width), load(weight, j + 2 * width), d)
+    a = multiply_add(load_first(x, here + body, x.shape[1] - body), load(weight, body), a)
+    return total(add(add(a, b), add(c, d)), halves == 1)
 
 
 @inlined
-def _add_row(target: np.ndarray, scale: Any, x: np.ndarray, row: int) -> None:
+def _add_vector(target: Any, j: int, factor: Any, values: Any) -> None:
+    store(target, j, multiply_add(factor, values, load(target, j)))
+
+
+@inlined
+def _add_row(target: Any, scale: Any, x: np.ndarray, row: int, vectors: int) -> None:
     """target += scale·x[row]."""
-    body, tail = _split_row(x)
+    width = lanes(x)
+    body = (vectors - 1) * width
     here, factor = row * x.shape[1], splat(x, scale)
-    last = multiply_add(factor, load_first(x, here + body, tail), load(target, body))
-    store(target, body, last)
-    j = 0
-    while j < body:
-        store(target, j, multiply_add(factor, load(x, here + j), load(target, j)))
-        j += lanes(x)
+    # The first loop has a constant length, so it unrolls and `target` can be registers.
+    for k in range(STACK_VECTORS - 1):
+        if k * width < body:
+            _add_vector(target, k * width, factor, load(x, here + k * width))
+    for k in range(STACK_VECTORS - 1, vectors - 1):
+        _add_vector(target, k * width, factor, load(x, here + k * width))
+    _add_vector(target, body, factor, load_first(x, here + body, x.shape[1] - body))
+
+
+@inlined
+def _copy(source: Any, target: Any, vectors: int) -> None:
+    for k in range(STACK_VECTORS):
+        if k < vectors:
+            store(target, k * lanes(source), load(source, k * lanes(source)))
 
 
 @subroutine
 def _gather(state: np.ndarray, x: np.ndarray, row: int, sign: Any, run: Any) -> None:
     """Add one mistake to the coming step."""
     change = state[CHANGE]
-    _add_row(change, sign, x, row)
+    _add_row(change, sign, x, row, _row_vectors(x))
     change[len(change) - lanes(x)] += sign
     run.pending += 1
     if run.link == WINNOW1 and sign < 0:
@@ -98,6 +116,58 @@ def take_step(state: np.ndarray, batch_rows: int, run: Any, powers: np.ndarray) 
         relink(state, run.link, run.alpha, powers)
 
 
+@inlined
+def _scan(
+    rows: Any,
+    state: np.ndarray,
+    run: Any,
+    powers: np.ndarray,
+    weight: Any,
+    halves: int,
+    direct: bool,
+) -> int:
+    """The loop of `learn_rows`. With `direct`, each mistake goes straight into `weight`."""
+    x, signs, order, start, stop = rows
+    real, vectors = x.dtype.type, (halves + 1) // 2
+    bias_column = vectors * lanes(x)
+    bias, margin = state[WEIGHT, bias_column], real(run.margin)
+    rate, bias_rate = state[RATE, 0], state[RATE, bias_column]
+    ties_fire, ahead, last = run.ties_fire, run.rows_ahead, len(order) - 1
+    mistakes = 0
+    for position in range(start, stop):
+        # Unsigned indices spare numba's test for negative ones.
+        row = np.int64(order[np.uint64(position)])
+        upcoming = np.int64(order[np.uint64(min(position + ahead, last))])
+        prefetch(signs, upcoming)
+        sign = real(signs[np.uint64(row)])
+        score = _dot(x, row, weight, halves, upcoming) + bias
+        # A true branch, so that the CPU starts on the next rows before this one is decided.
+        if sign * score > margin or (ties_fire and score == 0 and sign > 0):
+            continue
+        mistakes += 1
+        if direct:
+            _add_row(weight, sign * rate, x, row, vectors)
+            bias += sign * bias_rate
+        else:
+            _gather(state, x, row, sign, run)
+            if run.pending == run.mistakes_per_step:
+                take_step(state, run.pending, run, powers)
+                bias = state[WEIGHT, bias_column]
+    state[WEIGHT, bias_column] = bias
+    return mistakes
+
+
+@inlined
+def _scan_in_registers(
+    rows: Any, state: np.ndarray, run: Any, powers: np.ndarray, halves: int
+) -> int:
+    weight, vectors = stack_buffer(state), (halves + 1) // 2
+    _copy(state[WEIGHT], weight, vectors)
+    mistakes = _scan(rows, state, run, powers, weight, halves, np.bool_(True))
+    _copy(weight, state[WEIGHT], vectors)
+    return mistakes
+
+
 @subroutine
 def learn_rows(
     x: np.ndarray,
@@ -113,33 +183,26 @@ def learn_rows(
 
     A step is taken here only when `run.mistakes_per_step` mistakes have gathered.
     """
-    real = x.dtype.type
-    weight = state[WEIGHT]
-    bias_column = len(weight) - lanes(x)
-    bias, margin = weight[bias_column], real(run.margin)
-    rate, bias_rate = state[RATE, 0], state[RATE, bias_column]
-    ties_fire = run.ties_fire
+    rows = (x, signs, order, start, stop)
+    vectors = _row_vectors(x)
     direct = run.link == ADDITIVE and run.mistakes_per_step == 1
-    ahead = min(_PREFETCH_BYTES // x.strides[0] + 1, _PREFETCH_ROWS)
-    last = len(order) - 1
-    mistakes = 0
-    for position in range(start, stop):
-        row = np.int64(order[np.uint64(position)])
-        upcoming = np.int64(order[np.uint64(min(position + ahead, last))])
-        prefetch(signs, upcoming)
-        sign = real(signs[np.uint64(row)])
-        score = _dot(x, row, weight, upcoming) + bias
-        # A true branch, so that the CPU starts on the next rows before this one is decided.
-        if sign * score > margin or (ties_fire and score == 0 and sign > 0):
-            continue
-        mistakes += 1
-        if direct:
-            _add_row(weight, sign * rate, x, row)
-            bias += sign * bias_rate
-            weight[bias_column] = bias
-        else:
-            _gather(state, x, row, sign, run)
-            if run.pending == run.mistakes_per_step:
-                take_step(state, run.pending, run, powers)
-                bias = weight[bias_column]
-    return mistakes
+    if direct:  # A copy of the loop for each short width, all in one compiled function.
+        if 2 * x.shape[1] <= lanes(x):
+            return _scan_in_registers(rows, state, run, powers, np.int64(1))
+        if vectors == 1:
+            return _scan_in_registers(rows, state, run, powers, np.int64(2))
+        if vectors == 2:
+            return _scan_in_registers(rows, state, run, powers, np.int64(4))
+        if vectors == 3:
+            return _scan_in_registers(rows, state, run, powers, np.int64(6))
+        if vectors == 4:
+            return _scan_in_registers(rows, state, run, powers, np.int64(8))
+        if vectors == 5:
+            return _scan_in_registers(rows, state, run, powers, np.int64(10))
+        if vectors == 6:
+            return _scan_in_registers(rows, state, run, powers, np.int64(12))
+        if vectors == 7:
+            return _scan_in_registers(rows, state, run, powers, np.int64(14))
+        if vectors == 8:
+            return _scan_in_registers(rows, state, run, powers, np.int64(16))
+    return _scan(rows, state, run, powers, state[WEIGHT], 2 * vectors, direct)

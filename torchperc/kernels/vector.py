@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 VECTOR_BYTES = 64
+STACK_VECTORS = 8
 _INT32 = ir.IntType(32)
 
 Signature = tuple[Any, Callable[..., Any]]
@@ -54,7 +55,9 @@ def _suffix(vector: Vector) -> str:
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
     """Point at element `args[1]` of array `args[0]`, as if it were a `target`."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    data = args[0]
+    if isinstance(signature.args[0], types.Array):
+        data = context.make_array(signature.args[0])(context, builder, data).data
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [offset]), target.as_pointer())
 
@@ -76,6 +79,22 @@ def lanes(_: Any, array: Any) -> Signature:
         return context.get_constant(types.intp, Vector(array.dtype).lanes)
 
     return types.intp(array), emit
+
+
+@intrinsic
+def stack_buffer(_: Any, array: Any) -> Signature:
+    """A pointer to room for STACK_VECTORS vectors on the stack.
+
+    If every offset into it is a constant, LLVM keeps its contents in registers.
+    """
+    pointer = types.CPointer(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = ir.ArrayType(context.get_value_type(Vector(array.dtype)), STACK_VECTORS)
+        room = cgutils.alloca_once(builder, vectors)
+        return builder.bitcast(room, context.get_value_type(pointer))
+
+    return pointer(array), emit
 
 
 @intrinsic
@@ -167,18 +186,21 @@ def unless_negative(_: Any, test: Any, values: Any) -> Signature:
 
 
 @intrinsic
-def total(_: Any, vector: Any) -> Signature:
-    """The sum of the lanes, added in halves."""
+def total(_: Any, vector: Any, low_half_only: Any) -> Signature:
+    """The sum of the lanes, added in halves. Leaving out the high half saves the slowest step."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, half = args[0], vector.lanes // 2
         while half:
             low = builder.shuffle_vector(value, value, _indices(range(half)))
             high = builder.shuffle_vector(value, value, _indices(range(half, 2 * half)))
-            value, half = builder.fadd(low, high), half // 2
+            value = builder.fadd(low, high)
+            if half == vector.lanes // 2:
+                value = builder.select(args[1], low, value)
+            half //= 2
         return builder.extract_element(value, _INT32(0))
 
-    return vector.element(vector), emit
+    return vector.element(vector, types.boolean), emit
 
 
 @intrinsic

@@ -69,7 +69,7 @@ class Rule(Optimizer):
         raise NotImplementedError
 
     @torch.no_grad()
-    def step(  # type: ignore[override]
+    def step(
         self, closure: Callable[[], Any] | None = None, *, x: Any = None, t: Any = None
     ) -> Any:
         """Score a batch with the present weights, then learn from all its mistakes at once.

@@ -14,7 +14,7 @@ from torchperc.training.snapshots import Arrays, Snapshots
 
 # Python sees Ctrl-C only between calls, so each reads at most this many values.
 _CALL_VALUES = 2**25
-_PROBE_ROWS = 256
+_PROBE_ROWS = 64
 
 
 class FusedBackend(Backend):

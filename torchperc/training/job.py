@@ -67,7 +67,7 @@ class Job:
         self.order = known_order(loader, steps_by_batch=mistakes_per_step is None)
         self.training = self._examples(loader, "loader")
         if isinstance(validation, tuple | list) and not _holds_batches(validation):
-            validation = sampling.loader(*validation, batch_size="N", order="ordered")
+            validation = sampling.loader(validation[0], validation[1], "N", "ordered")
         self.validation = None if validation is None else self._examples(validation, "validation")
 
     def _examples(self, loader: Iterable[Any], name: str) -> Examples:

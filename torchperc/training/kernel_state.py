@@ -12,6 +12,9 @@ from torchperc.training.job import Job
 from torchperc.training.order import Order
 
 _LINKS = {"winnow1": layout.WINNOW1, "winnow2": layout.WINNOW2, "balanced": layout.BALANCED}
+# Far enough ahead to hide memory latency, near enough to stay in the first-level cache.
+_PREFETCH_BYTES = 8192
+_PREFETCH_ROWS = 64
 
 
 class KernelState:
@@ -23,7 +26,7 @@ class KernelState:
         self.values, self._columns = layout.new_state(weight.shape[1], weight.dtype)
         features, bias_column = weight.shape[1], self._columns[-1]
         places = (slice(features), slice(bias_column, bias_column + 1))
-        self._places = list(zip(job.parameters, places, strict=False))
+        self._places: list[tuple[Tensor, slice]] = list(zip(job.parameters, places, strict=False))
         self._learning: list[tuple[Tensor, slice, Group]] = [
             (param, place, group)
             for param, place in self._places
@@ -49,6 +52,7 @@ class KernelState:
         run["mistakes_per_step"] = min(job.mistakes_per_step or order.batch_size == 1, order.length)
         run["order_kind"], run["seed"] = order.kind, order.seed
         run["first_epoch"], run["watch_cycles"] = order.first_epoch, order.fixed
+        run["rows_ahead"] = min(_PREFETCH_BYTES // weight.nbytes + 1, _PREFETCH_ROWS)
 
         self.load()
         self.values[layout.ANCHOR] = self.values[layout.EXPONENT if self._winnow else layout.WEIGHT]

@@ -1,0 +1,69 @@
+"""Train a perceptron seven ways on the Wisconsin breast-cancer data that scikit-learn bundles."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import torch
+from rich import box, print
+from rich.table import Table
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import train_test_split
+
+import torchperc as tp
+from torchperc.recipe import for_real_features
+from torchperc.scaling import Scaling
+
+# Name, rule, batch size and backend. The loop is the real DataLoader, with autograd for "sgd".
+WAYS = [
+    ("SGD", "sgd", 1, "loop"),
+    ("minibatch", "sgd", 32, "loop"),
+    ("GD", "sgd", "N", "loop"),
+    ("Rosenblatt", "rosenblatt", 1, "fused"),
+    ("L_nu", "lnu", 1, "fused"),
+    ("Winnow", "winnow", 1, "fused"),
+    ("balanced Winnow", "balanced-winnow", 1, "fused"),
+]
+
+
+def main(log_dir: Path, epochs: int) -> None:
+    x, t = load_breast_cancer(return_X_y=True)
+    x_train, x_test, t_train, t_test = train_test_split(
+        x, t, test_size=0.2, stratify=t, random_state=0
+    )
+    table = Table(
+        title=f"Breast cancer: {len(t_train)} rows, {len(t_test)} held out", box=box.SIMPLE
+    )
+    table.add_column("method", no_wrap=True)
+    for column in ("batch", "backend", "epochs", "mistakes", "train", "held out"):
+        table.add_column(column, justify="right")
+
+    for name, rule, batch_size, backend in WAYS:
+        scale = Scaling.for_rule(x_train, rule)
+        rows = torch.from_numpy(scale(x_train))
+        recipe = for_real_features(rule, batch_size=batch_size)
+        model = recipe.model(rows)
+        history = tp.fit(
+            model,
+            recipe.loader(rows, t_train),
+            recipe.optimizer(model),
+            epochs=epochs,
+            criterion=recipe.criterion(),
+            validation=(scale(x_test), t_test),
+            log_dir=log_dir / name.lower().replace(" ", "-"),
+            backend=backend,
+        )
+        errors = (history.curves[f"{part}/error_rate"][-1] for part in ("train", "validation"))
+        counts = (batch_size, history.backend, history.epochs, history.mistakes)
+        table.add_row(name, *map(str, counts), *(f"{1 - error:.1%}" for error in errors))
+
+    table.caption = "Accuracy of the last weights"
+    print(table)
+    print(f"Curves: {Path(sys.executable).with_name('tensorboard')} --logdir {log_dir}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--log-dir", type=Path, default=Path("runs/demo"))
+    parser.add_argument("--epochs", type=int, default=50)
+    main(**vars(parser.parse_args()))
