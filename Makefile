@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test benchmark
 
-demo: $(VENV)/.experiments
+demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
 
 test: $(VENV)/.test
@@ -18,9 +18,9 @@ test: $(VENV)/.test
 benchmark: $(VENV)/.peers
 	$(BIN)/python -m experiments.benchmark $(ARGS)
 
-# One stamp for each extra in pyproject.toml.
+# One stamp for the package alone, and one for each extra in pyproject.toml.
 $(VENV)/.%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet "$(TORCH)"
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --editable "$(if $(filter base,$*),.,.[$*])"
 	touch $@

@@ -10,12 +10,23 @@ if TYPE_CHECKING:
     from torchperc.model import Perceptron
     from torchperc.sampling import loader
     from torchperc.training.history import History
+    from torchperc.training.observer import Observer
 
-__all__ = ["History", "Perceptron", "PerceptronLoss", "fit", "loader", "optim", "perceptron_loss"]
+__all__ = [
+    "History",
+    "Observer",
+    "Perceptron",
+    "PerceptronLoss",
+    "fit",
+    "loader",
+    "optim",
+    "perceptron_loss",
+]
 
 # Names load on first use, so that `torchperc --help` does not wait for torch.
 _HOMES = {
     "History": "training.history",
+    "Observer": "training.observer",
     "Perceptron": "model",
     "PerceptronLoss": "loss",
     "fit": "fitting",

@@ -1,7 +1,7 @@
 """`fit`: joins a training run to the observers that report on it."""
 
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -28,6 +28,7 @@ def fit(
     mistakes_per_step: int | None = None,
     log_dir: str | PathLike[str] | None = None,
     backend: str = "auto",
+    observers: Iterable[Observer] = (),
 ) -> History:
     """Train a model in place, in compiled code where that gives the same steps.
 
@@ -46,6 +47,7 @@ def fit(
         log_dir: A folder for the TensorBoard log. If it holds a run, a new subfolder is used.
         backend: "loop" is the real loader and optimizer, "fused" the compiled kernel, and "auto"
             the kernel where it can run the job.
+        observers: Listeners that may add curves; see `Observer`.
 
     Example:
         >>> import torchperc as tp
@@ -66,13 +68,13 @@ def fit(
         mistakes_per_step=mistakes_per_step,
     )
     driver = Driver(job, backend)
-    with ExitStack() as stack:
-        observers: list[Observer] = [stack.enter_context(closing(ProgressBar(job.epochs)))]
-        if log_dir is None:
-            return driver.run(observers)
-
+    listeners, folder = [*observers, ProgressBar(job.epochs)], None
+    if log_dir is not None:
         from torchperc.reporting.tensorboard import TensorBoardLog  # slow to import
 
         log = TensorBoardLog(log_dir, job.settings(driver.backend.name))
-        observers.append(stack.enter_context(closing(log)))
-        return replace(driver.run(observers), log_dir=log.folder)
+        listeners, folder = [*listeners, log], log.folder
+    with ExitStack() as stack:
+        for listener in listeners:
+            stack.callback(listener.close)
+        return replace(driver.run(listeners), log_dir=folder)

@@ -34,6 +34,7 @@ class Recipe:
     lr: float | None = None
     alpha: float = 2.0
     reduction: str = "sum"
+    bias: bool = True
 
     def __post_init__(self) -> None:
         require_choice(self.rule, "rule", RULES)
@@ -42,8 +43,15 @@ class Recipe:
         """Return the starting unit for these rows, in their type and on their device."""
         features = x.shape[1]
         weight, threshold = {"lnu": (0, 1), "winnow": (1, features)}.get(self.rule, (0, 0))
+        if threshold and not self.bias:
+            raise ValueError(f"the rule {self.rule!r} starts from a threshold, so it needs a bias")
         return Perceptron(
-            features, weight=weight, threshold=threshold, dtype=x.dtype, device=x.device
+            features,
+            bias=self.bias,
+            weight=weight,
+            threshold=threshold,
+            dtype=x.dtype,
+            device=x.device,
         )
 
     def loader(self, x: Any, t: Any) -> Loader:

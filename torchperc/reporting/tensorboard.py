@@ -7,6 +7,7 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from torch.utils.tensorboard import FileWriter
@@ -40,7 +41,7 @@ class TensorBoardLog(Observer):
         # Without an experiment summary, the dashboard infers the columns from all the runs.
         self._writer.add_summary(hparams_pb(dict(settings), trial_id=str(self.folder)))
 
-    def recorded(self, points: Curves) -> None:
+    def recorded(self, points: Curves, weights: np.ndarray | None) -> None:
         tagged = {name: values.tolist() for name, values in points.items() if "/" in name}
         for index, step in enumerate(points["examples"].tolist()):
             summary = Summary()

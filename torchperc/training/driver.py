@@ -8,7 +8,7 @@ from torchperc.checks import require_choice
 from torchperc.targets import mistaken
 from torchperc.training.allow_list import is_memoryless, objection_to_fusing
 from torchperc.training.backend import Backend, Progress
-from torchperc.training.fitness import Fitness, fitness, weight_norm
+from torchperc.training.fitness import Fitness, fitness, linear_weights, weight_norm
 from torchperc.training.fused import FusedBackend
 from torchperc.training.history import History, Status, recorded_epochs
 from torchperc.training.job import Job
@@ -29,7 +29,7 @@ class Driver:
             raise ValueError(f'backend="fused" cannot run this: {objection}')
         self._job = job
         self._marks = recorded_epochs(job.epochs)
-        self._recorder = Recorder(linear=job.linear)
+        self._recorder = Recorder()
         self._memoryless = not objection or is_memoryless(job)
         self.backend: Backend = (
             LoopBackend(job, self._recorder)
@@ -39,6 +39,8 @@ class Driver:
 
     def run(self, observers: Sequence[Observer]) -> History:
         self._recorder.observers = observers
+        for observer in observers:
+            observer.started(self._job)
         try:
             progress, converged = self._train()
             self.backend.flush()
@@ -111,4 +113,5 @@ class Driver:
             error_rate=measured.error_rate,
             norm=weight_norm(job),
             validation_error_rate=job.validation and fitness(job, job.validation).error_rate,
+            weights=linear_weights(job),
         )

@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -80,3 +81,14 @@ def weight_norm(job: Job) -> float:
     named = job.model.named_parameters()
     weights = (param for name, param in named if name.rpartition(".")[2] != "bias")
     return math.hypot(*(torch.linalg.vector_norm(w.detach().cpu().double()) for w in weights))
+
+
+def linear_weights(job: Job) -> np.ndarray | None:
+    """Return a linear model's (1, outputs, features + 1) parameters, the bias last."""
+    if not job.linear:
+        return None
+    model: Any = job.model
+    weight = model.weight.detach()
+    bias = weight.new_zeros(len(weight)) if model.bias is None else model.bias.detach()
+    dtype = torch.promote_types(weight.dtype, torch.float32)
+    return torch.column_stack([weight, bias]).to("cpu", dtype).numpy()[None]

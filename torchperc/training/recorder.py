@@ -10,9 +10,8 @@ from torchperc.training.observer import Observer
 
 
 class Recorder:
-    def __init__(self, *, linear: bool) -> None:
+    def __init__(self) -> None:
         self.observers: Sequence[Observer] = ()
-        self._linear = linear
         self._pieces: list[Curves] = []
 
     def advanced(self, epochs: float, mistakes: int) -> None:
@@ -30,6 +29,7 @@ class Recorder:
         error_rate: Any,
         norm: Any,
         validation_error_rate: Any,
+        weights: np.ndarray | None,
     ) -> None:
         """Record one point from numbers, or several from arrays."""
         given = {
@@ -45,12 +45,15 @@ class Recorder:
         points = {
             name: np.array(values, ndmin=1) for name, values in given.items() if values is not None
         }
-        if self._linear:
+        if weights is not None:
             norm = points["weights/norm"]
             points["train/distance"] = points["train/criterion"] / np.where(norm, norm, np.nan)
+        for observer in self.observers:
+            derived = observer.derive(points, weights)
+            points |= {name: np.array(values, ndmin=1) for name, values in derived.items()}
         self._pieces.append(points)
         for observer in self.observers:
-            observer.recorded(points)
+            observer.recorded(points, weights)
 
     def curves(self) -> Curves:
         pieces = self._pieces

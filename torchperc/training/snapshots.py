@@ -96,5 +96,6 @@ class Snapshots:
             error_rate=error_rate,
             norm=np.sqrt(squares.reshape(-1)[:count]),
             validation_error_rate=validation and validation.measured(panels, count, 0.0)[1],
+            weights=panels.transpose(0, 2, 1).reshape(-1, 1, panels.shape[1])[:count],
         )
         self._flushed_at = time.monotonic()
