@@ -1,5 +1,8 @@
 """Data with known answers, and the table of learners that every backend must run alike."""
 
+from dataclasses import replace
+
+import numpy as np
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -16,6 +19,15 @@ def bits(rows, features, seed=0, noise=0.1):
     x = torch.randint(2, (rows, features), generator=random).float()
     score = x @ torch.randint(-2, 4, (features,), generator=random).float()
     return x, ((score > score.median()) ^ (torch.rand(rows, generator=random) < noise)).long()
+
+
+def classes(rows, features, count=3, seed=0, density=0.5):
+    """Boolean rows in several classes, with a tenth of the labels drawn at random."""
+    random = torch.Generator().manual_seed(seed)
+    x = (torch.rand(rows, features, generator=random) < density).float()
+    t = (x @ torch.randn(features, count, generator=random)).argmax(1)
+    noise = torch.randint(count, (rows,), generator=random)
+    return x, torch.where(torch.rand(rows, generator=random) < 0.1, noise, t)
 
 
 def gaussian(rows, features, seed=0, dtype=torch.float32):
@@ -45,15 +57,30 @@ def learner(name, features, **where):
     return model, LEARNERS[name](model.parameters())
 
 
-def train(name, x, t, *, batch_size=1, order="ordered", epochs=100, **options):
-    model, optimizer = learner(name, x.shape[1], dtype=x.dtype, device=x.device)
-    loader = tp.loader(x, t, batch_size, order)
+def train(
+    name, x, t, *, batch_size=1, order="ordered", epochs=100, outputs=1, weight=None, **options
+):
+    where = {"dtype": x.dtype, "device": x.device}
+    model, optimizer = learner(name, x.shape[1], out_features=outputs, **where)
+    loader = tp.loader(x, t, batch_size, order, weight=weight)
     return model, tp.fit(model, loader, optimizer, epochs=epochs, **options)
 
 
 def weights(model):
     """Every parameter in one flat list, the bias last."""
     return torch.cat([param.detach().flatten() for param in model.parameters()]).tolist()
+
+
+def assert_backends_agree(name, x, t, **options):
+    (slow, expected), (fast, found) = (
+        train(name, x, t, backend=backend, **options) for backend in ("loop", "fused")
+    )
+    assert weights(fast) == weights(slow)
+    assert found == replace(expected, backend="fused")
+    assert found.curves.keys() == expected.curves.keys()
+    for tag, values in expected.curves.items():
+        np.testing.assert_allclose(found.curves[tag], values, rtol=1e-5, err_msg=tag)
+    return fast
 
 
 def scalars(folder):

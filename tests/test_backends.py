@@ -11,22 +11,20 @@ from torch import nn
 from torch.utils.data import DataLoader, RandomSampler, Subset, TensorDataset
 
 import torchperc as tp
-from tests.problems import AND, LEARNERS, bits, gaussian, learner, train, weights
+from tests.problems import (
+    AND,
+    LEARNERS,
+    assert_backends_agree,
+    bits,
+    gaussian,
+    learner,
+    train,
+    weights,
+)
 from torchperc.sampling import ORDERS
-from torchperc.training import fused, snapshots
+from torchperc.training import fused, kernel_data, snapshots
 
 DTYPES = [torch.float32, torch.float64]
-
-
-def assert_backends_agree(name, x, t, **options):
-    (slow, expected), (fast, found) = (
-        train(name, x, t, backend=backend, **options) for backend in ("loop", "fused")
-    )
-    assert weights(fast) == weights(slow)
-    assert found == type(found)(**vars(expected) | {"backend": "fused"})
-    assert found.curves.keys() == expected.curves.keys()
-    for tag, values in expected.curves.items():
-        np.testing.assert_allclose(found.curves[tag], values, rtol=1e-5, err_msg=tag)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -82,7 +80,7 @@ def test_winnow_on_real_inputs_agrees_to_rounding(variant):
 def test_how_work_is_cut_up_changes_nothing(order, batch_size, monkeypatch):
     monkeypatch.setattr(fused, "_CALL_VALUES", 1000)
     monkeypatch.setattr(snapshots, "_CAPACITY_BYTES", 0)
-    monkeypatch.setattr(snapshots, "_PART_VALUES", 300)
+    monkeypatch.setattr(kernel_data, "_PART_VALUES", 300)
     x, t = bits(30, 5, noise=0.3)
     options = {"batch_size": batch_size, "order": order, "validation": bits(25, 5, seed=1)}
     assert_backends_agree("rosenblatt", x, t, epochs=20, **options)
@@ -183,7 +181,7 @@ def test_contiguous_input_is_not_copied(monkeypatch):
     x, t = (part.numpy() for part in gaussian(50, 5))
     x.flags.writeable = False
     seen, kernel = [], fused.kernels.train
-    monkeypatch.setattr(fused.kernels, "train", lambda *a: (seen.append(a[0]), kernel(*a)))
+    monkeypatch.setattr(fused.kernels, "train", lambda *a: (seen.append(a[0][0]), kernel(*a)))
     model, rule = learner("rosenblatt", 5)
     tp.fit(model, tp.loader(x, t), rule, epochs=1)
     assert np.shares_memory(seen[0], x)

@@ -1,12 +1,20 @@
 import _thread
 import io
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler, TensorDataset
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    IterableDataset,
+    SequentialSampler,
+    SubsetRandomSampler,
+    TensorDataset,
+)
 
 import torchperc as tp
 from tests.problems import AND, LEARNERS, XOR, bits, gaussian, learner, scalars, train, weights
@@ -138,6 +146,38 @@ def test_training_rows_are_those_that_the_sampler_draws():
     loader = DataLoader(TensorDataset(x, t), sampler=SubsetRandomSampler(range(4)))
     model, rule = learner("rosenblatt", 2)
     assert tp.fit(model, loader, rule, epochs=100).converged
+
+
+def test_every_row_is_judged_whatever_the_batch_sampler_drops():
+    first_three = BatchSampler(SequentialSampler(range(4)), 3, drop_last=True)
+    for dataset in (TensorDataset(*AND), list(zip(*AND, strict=True))):
+        model, rule = learner("rosenblatt", 2)
+        history = tp.fit(model, DataLoader(dataset, batch_sampler=first_three), rule, epochs=9)
+        assert (history.status, history.curves["train/error_rate"][-1]) == ("budget", 0.25)
+
+
+def test_a_rule_learns_from_what_reaches_its_layer():
+    model = nn.Sequential(nn.Flatten(), nn.Threshold(0.5, -1), tp.Perceptron(2))
+    loader, rule = tp.loader(AND[0][:, None], AND[1]), tp.optim.Rosenblatt(model.parameters())
+    assert tp.fit(model, loader, rule, epochs=20).converged
+    with pytest.raises(ValueError, match="scores are those of its linear layer"):
+        tp.fit(model.append(nn.Sigmoid()), loader, rule, epochs=1)
+
+
+def test_the_function_form_of_the_loss_brings_its_margin(backend):
+    model, _ = train("sgd", *AND, criterion=partial(tp.perceptron_loss, margin=5), backend=backend)
+    assert model(AND[0]).abs().min() > 5
+
+
+def test_an_overflowing_score_is_an_error_though_the_weights_are_finite(backend):
+    with pytest.raises(ValueError, match="overflow"):
+        train("rosenblatt", torch.full((2, 1), 1e20), [0, 1], backend=backend)
+
+
+def test_without_curves_the_outcome_is_the_same(backend):
+    for problem in (AND, XOR):
+        full, bare = (train("sgd", *problem, epochs=5, curves=c, backend=backend) for c in (1, 0))
+        assert (bare[1], weights(bare[0]), bare[1].curves) == (full[1], weights(full[0]), {})
 
 
 class AndStream(IterableDataset):

@@ -81,6 +81,18 @@ def test_winnow_follows_weights_and_alpha_set_from_outside():
     assert weights(model) == [2, 3, -2]
 
 
+@pytest.mark.parametrize("change", ["alpha", "dtype"])
+def test_an_underflowed_weight_survives_a_change(change, backend):
+    model, winnow = learner("winnow2", 2)
+    tp.fit(model, tp.loader([[1, 0], [1, 1]] * 160, [1, 0] * 160, 1, "ordered"), winnow, epochs=1)
+    if change == "alpha":
+        winnow.param_groups[0]["alpha"] = 4
+    else:
+        model.double()
+    history = tp.fit(model, tp.loader([[0, 1]] * 300, [1] * 300), winnow, epochs=1, backend=backend)
+    assert history.mistakes == 161
+
+
 def test_balanced_winnow_learns_its_bias():
     model = tp.Perceptron(2)
     tp.optim.Winnow(model.parameters(), variant="balanced").step(x=[2, -1], t=0)

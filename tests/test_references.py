@@ -4,10 +4,10 @@ import mlpack
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import Perceptron
+from sklearn.linear_model import Perceptron, SGDClassifier
 
 import torchperc as tp
-from tests.problems import AND, bits, train, weights
+from tests.problems import AND, bits, classes, train, weights
 from torchperc.files.examples import read_examples
 
 PATHS = [("sgd", "loop"), ("rosenblatt", "loop"), ("sgd", "fused"), ("rosenblatt", "fused")]
@@ -39,6 +39,30 @@ def test_with_margin_zero_we_equal_scikit_learn(seed):
         criterion = tp.PerceptronLoss(margin=0)
         model, _ = train(name, x, t, epochs=5, criterion=criterion, backend=backend)
         assert weights(model) == [*peer.coef_[0], *peer.intercept_]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_argmax_equals_mlpack(seed):
+    x, t = classes(40, 9, seed=seed)
+    t[:3] = torch.arange(3)
+    expected = mlpack_weights(x, t, 5)
+    for name, backend in PATHS:
+        model, _ = train(name, x, t, outputs=3, epochs=5, backend=backend)
+        assert weights(model) == [*expected[:, :-1].flat, *expected[:, -1]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_weighted_average_equals_scikit_learn(seed):
+    x, t = bits(40, 9, seed)
+    x, weight = x.double(), np.arange(40) % 3 + 0.5
+    peer = SGDClassifier("perceptron", learning_rate="constant", eta0=1, penalty=None, average=True)
+    peer.set_params(shuffle=False, tol=None, max_iter=5, class_weight={0: 2, 1: 1})
+    peer.fit(x.numpy(), t.numpy(), sample_weight=weight)
+    options = {"keep": "average", "stop": None, "weight": weight, "class_weight": {0: 2}}
+    for name, backend in PATHS:
+        criterion = tp.PerceptronLoss(margin=0)
+        model, _ = train(name, x, t, epochs=5, criterion=criterion, backend=backend, **options)
+        np.testing.assert_allclose(weights(model), [*peer.coef_[0], *peer.intercept_], atol=1e-12)
 
 
 def test_margin_zero_on_and(backend):

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchperc.sparse import is_sparse
+
 
 def can_inspect(values: Tensor) -> bool:
     """Whether reading a value is free. On a GPU it is a sync, and it breaks a compiled graph."""
@@ -21,13 +23,20 @@ def assert_on_device(condition: Tensor, message: str) -> None:
 
 def require_finite(values: Tensor, name: str) -> None:
     """Raise a ValueError that locates the first NaN or infinity."""
+    stored = values.values() if is_sparse(values) else values
     # A sum is the fastest pass, and is finite only if every term is.
-    if not values.is_floating_point() or math.isfinite(values.sum().item()):
+    if not stored.is_floating_point() or math.isfinite(stored.sum().item()):
         return
-    bad = ~values.isfinite()
+    bad = ~stored.isfinite()
     if bad.any():
-        index = [int(i) for i in np.unravel_index(int(bad.byte().argmax()), values.shape)]
-        found = "NaN" if values[tuple(index)].isnan() else "infinity"
+        entry = int(bad.byte().argmax())
+        index = [int(i) for i in np.unravel_index(entry, stored.shape)]
+        found = "NaN" if stored[tuple(index)].isnan() else "infinity"
+        if is_sparse(values):
+            index = [
+                int((values.crow_indices() <= entry).sum()) - 1,
+                int(values.col_indices()[entry]),
+            ]
         raise ValueError(f"{name} holds {found} at index {index}; every value must be finite")
 
 
@@ -44,6 +53,24 @@ def require_count(value: Any, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def require_amount(value: Any, name: str) -> float:
+    """Return `value` as a float, if it is finite and at least 0."""
+    if isinstance(value, str) or value is None or not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}")
+    return float(value)
+
+
+def require_row_weights(weight: Tensor, rows: int) -> None:
+    """Raise a ValueError unless there is one finite weight of at least 0 for each row."""
+    if weight.shape != (rows,):
+        raise ValueError(f"weight needs one value a row, ({rows},), not {tuple(weight.shape)}")
+    valid, message = weight.isfinite() & (weight >= 0), "weight must be finite and at least 0"
+    if not can_inspect(weight):
+        assert_on_device(valid, message)
+    elif not valid.all():
+        raise ValueError(message)
 
 
 def require_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:

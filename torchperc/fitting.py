@@ -1,19 +1,23 @@
 """`fit`: joins a training run to the observers that report on it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from torchperc.reporting.progress import ProgressBar
+from torchperc.training.checkpoint import Checkpoint
 from torchperc.training.driver import Driver
 from torchperc.training.history import History
 from torchperc.training.job import Job
 from torchperc.training.observer import Observer
+from torchperc.training.options import Options
 
 
 def fit(
@@ -22,11 +26,19 @@ def fit(
     optimizer: Optimizer,
     *,
     epochs: int,
-    criterion: Callable[[Tensor, Tensor], Tensor] | None = None,
+    criterion: Callable[..., Tensor] | None = None,
     validation: Any = None,
+    keep: str = "last",
     stop: str | None = "converged",
+    patience: int | None = None,
     mistakes_per_step: int | None = None,
+    class_weight: Mapping[Any, float] | str | None = None,
+    l1: float = 0.0,
+    l2: float = 0.0,
+    scheduler: LRScheduler | None = None,
+    curves: bool = True,
     log_dir: str | PathLike[str] | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     backend: str = "auto",
     observers: Iterable[Observer] = (),
 ) -> History:
@@ -41,10 +53,21 @@ def fit(
         epochs: The most passes over the loader.
         criterion: The loss; `PerceptronLoss()` by default. A rule takes its margin and reduction.
         validation: An (x, t) pair or a loader, whose error rate is recorded.
+        keep: The weights that the model is left with: "last"; "average", the mean after every
+            example; "pocket", those with the fewest training errors at the end of an epoch; or
+            "auto", the last if converged and else the average. The live weights stay with the
+            optimizer, and the next call continues from them.
         stop: "converged" stops once every training row is right, "cycling" also when a state
             repeats under a fixed order, and None runs every epoch.
+        patience: Stop once the validation error has not improved for this many epochs.
         mistakes_per_step: Step after this many mistakes, rather than after each batch.
+        class_weight: A dict of factors for the labels' steps, or "balanced".
+        l1, l2: Penalties l1·‖w‖₁ and l2·‖w‖²/2 for each row, or each batch under a mean.
+        scheduler: Stepped after each epoch. ReduceLROnPlateau is given the error rate.
+        curves: Whether to measure curves. Leaving them out saves a pass or so over the data.
         log_dir: A folder for the TensorBoard log. If it holds a run, a new subfolder is used.
+        checkpoint: A file to save the run in, and to resume from if it exists. `epochs` is then
+            the total, and raising it continues the run.
         backend: "loop" is the real loader and optimizer, "fused" the compiled kernel, and "auto"
             the kernel where it can run the job.
         observers: Listeners that may add curves; see `Observer`.
@@ -57,17 +80,26 @@ def fit(
         >>> history.status, history.epochs, history.mistakes, history.backend
         ('converged', 6, 11, 'fused')
     """
-    job = Job(
-        model,
-        loader,
-        optimizer,
+    options = Options(
         epochs=epochs,
         criterion=criterion,
         validation=validation,
+        keep=keep,
         stop=stop,
+        patience=patience,
         mistakes_per_step=mistakes_per_step,
+        class_weight=class_weight,
+        l1=l1,
+        l2=l2,
+        scheduler=scheduler,
+        curves=curves or log_dir is not None,
+        backend=backend,
     )
-    driver = Driver(job, backend)
+    job = Job(model, loader, optimizer, options)
+    driver = Driver(job)
+    saved = None
+    if checkpoint is not None:
+        saved = Checkpoint(Path(checkpoint).expanduser(), job, driver.backend.name)
     listeners, folder = [*observers, ProgressBar(job.epochs)], None
     if log_dir is not None:
         from torchperc.reporting.tensorboard import TensorBoardLog  # slow to import
@@ -77,4 +109,4 @@ def fit(
     with ExitStack() as stack:
         for listener in listeners:
             stack.callback(listener.close)
-        return replace(driver.run(listeners), log_dir=folder)
+        return replace(driver.run(listeners, saved), log_dir=folder)

@@ -5,7 +5,14 @@ import math
 import torch
 from torch import Tensor, nn
 
-from torchperc.checks import assert_on_device, can_inspect, require_choice, require_finite
+from torchperc.checks import (
+    assert_on_device,
+    can_inspect,
+    require_amount,
+    require_choice,
+    require_finite,
+    require_row_weights,
+)
 from torchperc.targets import align, output_error
 
 REDUCTIONS = ("sum", "mean", "none")
@@ -13,19 +20,7 @@ REDUCTIONS = ("sum", "mean", "none")
 
 def check_margin(margin: float | None) -> float | None:
     """Return a valid margin as a float or None."""
-    if margin is not None and not 0 <= margin < math.inf:
-        raise ValueError(f"margin must be None or a finite number of at least 0, not {margin!r}")
-    return None if margin is None else float(margin)
-
-
-def _check_row_weights(weight: Tensor, rows: int) -> None:
-    if weight.shape != (rows,):
-        raise ValueError(f"weight needs one value a row, ({rows},), not {tuple(weight.shape)}")
-    valid, message = weight.isfinite() & (weight >= 0), "weight must be finite and at least 0"
-    if not can_inspect(weight):
-        assert_on_device(valid, message)
-    elif not valid.all():
-        raise ValueError(message)
+    return None if margin is None else require_amount(margin, "margin")
 
 
 def criterion_terms(scores: Tensor, target: Tensor, error: Tensor, margin: float | None) -> Tensor:
@@ -65,12 +60,17 @@ def perceptron_loss(
     """
     require_choice(reduction, "reduction", REDUCTIONS)
     margin = check_margin(margin)
-    if not isinstance(scores, Tensor) or not isinstance(target, Tensor):
-        raise TypeError("scores and target must be tensors; torch.as_tensor converts an array")
+    if not all(
+        isinstance(given, Tensor)
+        for given in (scores, target, scores if weight is None else weight)
+    ):
+        raise TypeError("scores, target and weight must be tensors; see torch.as_tensor")
+    if not scores.is_floating_point():
+        scores = scores.double()
     scores, target = align(scores, target)
     terms = criterion_terms(scores, target, output_error(scores.detach(), target, margin), margin)
     if weight is not None:
-        _check_row_weights(weight, len(terms))
+        require_row_weights(weight, len(terms))
         terms = terms * weight.to(terms.dtype)[:, None]
 
     loss = terms.sum()

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from torchperc.arrays import as_tensor
+from torchperc.arrays import as_rows, cast, linear
 from torchperc.checks import (
     assert_on_device,
     can_inspect,
@@ -85,17 +85,20 @@ class Perceptron(nn.Module):
             return self.weight.new_zeros(self.out_features)
         return 0 - self.bias.detach()
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Return (N, out_features) scores for (N, in_features) rows of any numeric type."""
+    def forward(self, x: Any) -> Tensor:
+        """Return (N, out_features) scores for (N, in_features) rows, dense or sparse."""
+        if not isinstance(x, Tensor):
+            x = as_rows(x).to(self.weight.device)
+        elif x.layout not in (torch.strided, torch.sparse_csr):
+            x = as_rows(x)
         require_features(x, self.in_features)
         weight = self.weight
-        return nn.functional.linear(x.to(weight.dtype), weight, self.bias)
+        return linear(cast(x, weight.dtype), weight, self.bias)
 
     @torch.no_grad()
     def predict(self, x: Any) -> Tensor:
         """Return (N,) labels: 0/1 from one unit, and the highest-scoring unit from several."""
-        if not isinstance(x, Tensor):
-            x = as_tensor(x, "x").to(self.weight.device)
+        x = as_rows(x) if isinstance(x, Tensor) else as_rows(x).to(self.weight.device)
         scores = finite_scores(x, self(x))
         return (scores[..., 0] >= 0).long() if self.out_features == 1 else scores.argmax(-1)
 

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Sampler, TensorDataset
 
-from torchperc.arrays import as_tensor
-from torchperc.checks import require_choice, require_count, require_finite
+from torchperc.arrays import as_rows, as_tensor, take_rows
+from torchperc.checks import require_choice, require_count, require_finite, require_row_weights
 from torchperc.kernels.order import FIXED, IID, SHUFFLE, draw
+from torchperc.sparse import is_sparse
 
 ORDERS = ("iid", "shuffle", "once", "ordered", "sorted")
 MAX_ROWS = 2**31 - 1  # indices are int32, which halves their memory traffic
@@ -23,8 +24,7 @@ class Rows(TensorDataset):
     def __getitems__(self, indices: Tensor | list[int]) -> Any:
         if not isinstance(indices, Tensor):  # a stock DataLoader or Subset, which wants rows
             return [self[index] for index in indices]
-        x, t = self.tensors
-        return x.index_select(0, indices), t.index_select(0, indices)
+        return tuple(take_rows(tensor, indices) for tensor in self.tensors)
 
 
 class OrderSampler(Sampler[Tensor]):
@@ -104,24 +104,32 @@ class Loader(DataLoader):
 
 
 def loader(
-    x: Any, t: Any, batch_size: int | Literal["N"] = 1, order: str = "shuffle", seed: int = 0
+    x: Any,
+    t: Any,
+    batch_size: int | Literal["N"] = 1,
+    order: str = "shuffle",
+    seed: int = 0,
+    *,
+    weight: Any = None,
 ) -> Loader:
     """Return a DataLoader of (x, t) batches. Contiguous input is not copied.
 
     Args:
-        x: (N, features), as a tensor on any device or an array, of any numeric type.
+        x: (N, features), as a tensor on any device or an array, of any numeric type. A SciPy or
+            torch sparse matrix gives CSR batches.
         t: (N,) labels, or (N, C) for several outputs.
         batch_size: 1 for SGD, k for minibatches, and N (the number, or "N") for gradient descent.
         order: "iid" (N draws with replacement), "shuffle" (anew each epoch), "once" (shuffled
             once), "ordered" (as stored) or "sorted" (by label, lowest first).
         seed: With the epoch, fixes the order. torch's global random state is left alone.
+        weight: (N,) factors for the rows' steps. Batches are then (x, t, weight).
 
     Example:
         >>> batches = loader([[5], [6], [7]], [1, 0, 0], batch_size=2, order="sorted")
         >>> [x.flatten().tolist() for x, t in batches]
         [[6, 7], [5]]
     """
-    x, t = as_tensor(x, "x").detach(), as_tensor(t, "t").detach()
+    x, t = as_rows(x).detach(), as_tensor(t, "t").detach()
     if x.ndim < 2:
         raise ValueError(
             f"x must have shape (rows, features), not {tuple(x.shape)}; "
@@ -137,7 +145,13 @@ def loader(
     require_choice(order, "order", ORDERS)
     if require_count(seed, "seed", least=0) >= 2**63:
         raise ValueError(f"seed must be below 2**63, not {seed}")
-    x = x.contiguous()
+    x = x if is_sparse(x) else x.contiguous()
     require_finite(x, "x")
     require_finite(t, "t")
-    return Loader(Rows(x, t), OrderSampler(t, rows, order, int(seed)))
+    tensors = [x, t]
+    if weight is not None:
+        tensors.append(as_tensor(weight, "weight").detach().to(x.device))
+        require_row_weights(tensors[2], len(x))
+        if not tensors[2].any():
+            raise ValueError("weight is zero for every row")
+    return Loader(Rows(*tensors), OrderSampler(t, rows, order, int(seed)))

@@ -27,7 +27,8 @@ def positives(target: Tensor) -> Tensor:
     return positive
 
 
-def _class_indices(target: Tensor, classes: int) -> Tensor:
+def class_indices(target: Tensor, classes: int) -> Tensor:
+    """Return the targets as int64, if they are whole numbers below `classes`."""
     indices = target.long()
     valid = indices.clamp(0, classes - 1) == target
     message = f"class targets must be whole numbers from 0 to {classes - 1}"
@@ -64,7 +65,7 @@ def output_error(scores: Tensor, target: Tensor, margin: float | None) -> Tensor
         away = 1 - 2 * positive
         return away * (away * scores >= -margin)
 
-    truth = _class_indices(target, scores.shape[1])
+    truth = class_indices(target, scores.shape[1])
     if margin is None:
         output = scores.argmax(1, keepdim=True)
     else:

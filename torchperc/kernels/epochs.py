@@ -1,75 +1,101 @@
-"""The training kernel: many epochs in one call."""
+"""The training kernel: many epochs in one call.
+
+`log` is the tuple (marks, snapshots, counts): the epochs to record, room for a WEIGHT plane at
+each, and room for their epochs, mistakes and epoch's mistakes.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from torchperc.kernels.jit import inlined, kernel, subroutine
+from torchperc.kernels.jit import inlined, kernel
 from torchperc.kernels.link import relink
 from torchperc.kernels.order import draw
-from torchperc.kernels.state import ADDITIVE, ANCHOR, EXPONENT, WEIGHT
-from torchperc.kernels.step import learn_rows, take_step
-from torchperc.kernels.vector import lanes
+from torchperc.kernels.scan import scan, scan_classic
+from torchperc.kernels.state import ADDITIVE, ANCHOR, WEIGHT
+from torchperc.kernels.step import clock_at, penalise, take_step, z_plane
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for output in range(len(source)):
+        for j in range(source.shape[1]):
+            target[output, j] = source[output, j]
+
+
+@inlined
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    for output in range(len(first)):
+        for j in range(first.shape[1]):
+            if first[output, j] != second[output, j]:
+                return False
+    return True
 
 
 @inlined
 def _watch_for_cycle(state: np.ndarray, run: Any) -> None:
     """Brent's method: compare with the state after the last epoch that was a power of two."""
-    now, anchor = state[WEIGHT if run.link == ADDITIVE else EXPONENT], state[ANCHOR]
-    same = run.epoch_mistakes > 0
-    for j in range(len(now)):
-        if not same:
-            break
-        same = now[j] == anchor[j]
-    run.repeated = same
+    run.repeated = run.epoch_mistakes > 0 and _same(state[z_plane(run)], state[ANCHOR])
     if run.epochs & (run.epochs - 1) == 0:
-        for j in range(len(now)):
-            anchor[j] = now[j]
+        _copy(state[z_plane(run)], state[ANCHOR])
 
 
-@subroutine
-def _snapshot(state: np.ndarray, run: Any, panels: np.ndarray, counts: np.ndarray) -> None:
-    panel, lane = divmod(run.snapshots, lanes(state))
-    features = panels.shape[1] - 1
-    for j in range(features):
-        panels[panel, j, lane] = state[WEIGHT, j]
-    panels[panel, features, lane] = state[WEIGHT, state.shape[1] - lanes(state)]
+@kernel
+def snapshot(state: np.ndarray, runs: np.ndarray, log: Any) -> None:
+    """Put the weights and the progress aside."""
+    run, (_, snapshots, counts) = runs[0], log
+    _copy(state[WEIGHT], snapshots[run.snapshots])
     counts[0, run.snapshots] = run.epochs
     counts[1, run.snapshots] = run.mistakes
     counts[2, run.snapshots] = run.epoch_mistakes
     run.snapshots += 1
 
 
-@kernel
-def snapshot(state: np.ndarray, runs: np.ndarray, panels: np.ndarray, counts: np.ndarray) -> None:
-    """Store the weights in the next lane of `panels`, and the progress in `counts`."""
-    _snapshot(state, runs[0], panels, counts)
+@inlined
+def _learn_until(stop: int, data: Any, order: np.ndarray, learner: Any, run: Any) -> None:
+    """Go on through the epoch, pausing wherever a batch ends or a penalty falls due."""
+    rows, online = len(order), run.mistakes_per_step > 0
+    classic = run.link == ADDITIVE and run.mistakes_per_step == 1 and len(learner[1]) == 1
+    stretch = (run.penalty_rows or rows) if online else run.batch_size
+    first = run.position - run.position % stretch
+    while run.position < stop:
+        end = min(first + stretch, rows)
+        span = (order, run.position, min(end, stop))
+        found = (
+            scan_classic(data, span, learner, run) if classic else scan(data, span, learner, run)
+        )
+        run.mistakes += found
+        run.epoch_mistakes += found
+        run.position = span[2]
+        if run.position == end:
+            clock = clock_at(run, end - 1 if online else first)
+            if run.pending:
+                take_step(learner, run.pending if online else end - first, clock, run)
+            if run.penalty_rows and (end % run.penalty_rows == 0 or end == rows):
+                penalise(learner, (end - 1) % run.penalty_rows + 1, clock, run)
+        first = end
 
 
 @kernel
 def train(
-    x: np.ndarray,
-    signs: np.ndarray,
+    data: Any,
     order: np.ndarray,
-    state: np.ndarray,
+    learner: Any,
     runs: np.ndarray,
-    powers: np.ndarray,
-    marks: np.ndarray,
-    panels: np.ndarray,
-    counts: np.ndarray,
+    log: Any,
     last_epoch: int,
     row_budget: int,
     pause_when_clean: bool,
 ) -> None:
-    """Continue a run, taking a snapshot after each epoch in `marks` that it runs past.
+    """Continue a run, taking a snapshot after each marked epoch that it runs past.
 
     It returns after `row_budget` rows, after `last_epoch`, at the first repeated state, with
     one place left for a snapshot, and if asked after an epoch without mistakes.
     """
-    run = runs[0]
-    rows = len(order)
+    run, state, marks, rows = runs[0], learner[0], log[0], len(order)
     if run.link != ADDITIVE:
-        relink(state, run.link, run.alpha, powers)
+        for output in range(state.shape[1]):
+            relink(state, output, run, learner[4])
     while marks[run.next_mark] <= run.epochs:
         run.next_mark += 1
     while True:
@@ -78,33 +104,21 @@ def train(
         stop = min(run.position + row_budget, rows)
         row_budget -= stop - run.position
         draw(order, run.order_kind, run.seed, run.first_epoch + run.epochs, run.position, stop)
-
-        batch_size = rows if run.mistakes_per_step else run.batch_size
-        batch_start = run.position - run.position % batch_size
-        while run.position < stop:
-            batch_stop = min(batch_start + batch_size, rows)
-            until = min(batch_stop, stop)
-            mistakes = learn_rows(x, signs, order, run.position, until, state, run, powers)
-            run.mistakes += mistakes
-            run.epoch_mistakes += mistakes
-            run.position = until
-            if until == batch_stop and run.pending:
-                batch_rows = run.pending if run.mistakes_per_step else batch_stop - batch_start
-                take_step(state, batch_rows, run, powers)
-            batch_start = batch_stop
+        _learn_until(stop, data, order, learner, run)
         if stop < rows:
             return
 
         run.position = 0
         run.epochs += 1
+        run.clock += rows
         if run.watch_cycles and not run.repeated:
             _watch_for_cycle(state, run)
             if run.repeated:
                 return
-        if run.epochs == last_epoch or row_budget == 0 or run.snapshots + 1 == counts.shape[1]:
+        if run.epochs == last_epoch or row_budget == 0 or run.snapshots + 1 == len(log[1]):
             return
         if pause_when_clean and run.epoch_mistakes == 0:
             return
         if run.epochs == marks[run.next_mark]:
-            _snapshot(state, run, panels, counts)
+            snapshot(state, runs, log)
             run.next_mark += 1

@@ -1,11 +1,13 @@
 """From Winnow's exponents to its weights, in loops that LLVM vectorises."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from torchperc.kernels.jit import inlined, subroutine
-from torchperc.kernels.state import BALANCED, EXPONENT, RATE, START, WEIGHT
+from torchperc.kernels.rows import bias_column
+from torchperc.kernels.state import BALANCED, EXPONENT, START, WEIGHT
 from torchperc.kernels.vector import float_from_bits
 
 # Taylor coefficients of 2^f, highest first: full float64 accuracy for |f| ≤ 1/2.
@@ -33,19 +35,38 @@ def _exp2(power: float) -> float:
     return value * float_from_bits((half + 1023) << 52) * float_from_bits((rest + 1023) << 52)
 
 
+@inlined
+def _smooth_link(z: float, start: float, link: int, log2_alpha: float) -> float:
+    power = _exp2(z * log2_alpha)
+    return power - 1 / power if link == BALANCED else start * power
+
+
+@inlined
+def _in_table(z: float) -> bool:
+    return z == np.floor(z) and abs(z) <= _EXACT_POWERS
+
+
+@inlined
+def link_one(z: float, start: float, run: Any, powers: np.ndarray) -> float:
+    """Return start·α^z, or α^z − α^−z for balanced Winnow."""
+    if not _in_table(z):
+        return _smooth_link(z, start, run.link, run.log2_alpha)
+    up, down = powers[_EXACT_POWERS + int(z)], powers[_EXACT_POWERS - int(z)]
+    return up - down if run.link == BALANCED else start * up
+
+
 @subroutine
-def relink(state: np.ndarray, link: int, alpha: float, powers: np.ndarray) -> None:
-    """Set each learning weight to start·α^z, or to α^z − α^−z for balanced Winnow."""
-    weight, rate, exponent, start = state[WEIGHT], state[RATE], state[EXPONENT], state[START]
-    bits = math.log2(alpha)
-    for j in range(len(weight)):
-        power = _exp2(exponent[j] * bits)
-        value = power - 1 / power if link == BALANCED else start[j] * power
-        weight[j] = value if rate[j] != 0 else weight[j]
-    if bits == np.floor(bits):
+def relink(state: np.ndarray, output: int, run: Any, powers: np.ndarray) -> None:
+    """Apply `link_one` to each of an output's parameters that learns."""
+    weight, exponent, start = state[WEIGHT, output], state[EXPONENT, output], state[START, output]
+    bias, link, log2_alpha = bias_column(weight), run.link, run.log2_alpha
+    if run.bias_rate:
+        weight[bias] = link_one(exponent[bias], start[bias], run, powers)
+    if not run.rate:
         return
-    for j in range(len(weight)):
-        z = exponent[j]
-        if z == np.floor(z) and abs(z) <= _EXACT_POWERS and rate[j] != 0:
-            up, down = powers[_EXACT_POWERS + int(z)], powers[_EXACT_POWERS - int(z)]
-            weight[j] = up - down if link == BALANCED else start[j] * up
+    for j in range(bias):
+        weight[j] = _smooth_link(exponent[j], start[j], link, log2_alpha)
+    if log2_alpha != np.floor(log2_alpha):  # else the loop above was exact
+        for j in range(bias):
+            if _in_table(exponent[j]):
+                weight[j] = link_one(exponent[j], start[j], run, powers)

@@ -1,101 +1,64 @@
-"""The criterion and the errors of many snapshots of the weights, in one pass over the data.
-
-A panel is (features + 1, lanes): one snapshot in each lane, with the biases last. Curves so cost
-a fraction of a pass for each point rather than a whole one.
-"""
+"""How well snapshots of the weights fit the rows."""
 
 from typing import Any
 
 import numpy as np
 
 from torchperc.kernels.jit import inlined, kernel
-from torchperc.kernels.vector import (
-    add,
-    lanes,
-    load,
-    multiply_add,
-    prefetch,
-    splat,
-    store,
-    unless_negative,
-)
-
-# Sums move from the data's precision to float64 after this many rows.
-_BLOCK_ROWS = 512
-_PREFETCH_VALUES = 1024
+from torchperc.kernels.rows import entry, judge, length, score_row, weight_of
+from torchperc.kernels.state import PULL, SCORES
 
 
 @inlined
-def _four_rows(first: int, last: int) -> Any:
-    """Four consecutive rows. Any past the end repeat the last."""
-    return (
-        np.uint64(min(first, last)),
-        np.uint64(min(first + 1, last)),
-        np.uint64(min(first + 2, last)),
-        np.uint64(min(first + 3, last)),
-    )
-
-
-@inlined
-def _add_feature(x: np.ndarray, rows: Any, j: int, weights: Any, scores: Any) -> Any:
-    return (
-        multiply_add(splat(x, x[rows[0], j]), weights, scores[0]),
-        multiply_add(splat(x, x[rows[1], j]), weights, scores[1]),
-        multiply_add(splat(x, x[rows[2], j]), weights, scores[2]),
-        multiply_add(splat(x, x[rows[3], j]), weights, scores[3]),
-    )
-
-
-@inlined
-def _measure_block(
-    x: np.ndarray, signs: np.ndarray, start: int, stop: int, panel: np.ndarray, margin: float
-) -> Any:
-    zero = splat(x, 0)
-    criterion = errors = zero
-    biases = load(panel, x.shape[1] * lanes(x))
-    for first in range(start, stop, 8):
-        # Eight rows at a time keep the multipliers busy.
-        upper, lower = _four_rows(first, stop - 1), _four_rows(first + 4, stop - 1)
-        upper_scores = lower_scores = (zero, zero, zero, zero)
-        upcoming = min(first + 8 + _PREFETCH_VALUES // x.shape[1], max(len(x) - 8, 0)) * x.shape[1]
-        for j in range(x.shape[1]):
-            prefetch(x, upcoming + 8 * j)
-            weights = load(panel, j * lanes(x))
-            upper_scores = _add_feature(x, upper, j, weights, upper_scores)
-            lower_scores = _add_feature(x, lower, j, weights, lower_scores)
-        scores = upper_scores + lower_scores
-        for k in range(8):
-            if first + k < stop:
-                sign = signs[np.uint64(first + k)]
-                score, flip = add(scores[k], biases), splat(x, -sign)
-                shortfall = multiply_add(flip, score, splat(x, margin))
-                # 0·score turns an infinite score into NaN, for the caller to find.
-                cost = multiply_add(zero, score, unless_negative(shortfall, shortfall))
-                criterion = add(criterion, cost)
-                # |y − t| = t − sign·y
-                errors = add(errors, add(splat(x, sign > 0), unless_negative(score, flip)))
-    return criterion, errors
+def _row_criterion(data: Any, row: int, margin: Any, ties_fire: bool, scratch: np.ndarray) -> float:
+    unmet = judge(data, row, scratch[SCORES], margin, ties_fire, scratch[PULL])
+    criterion = np.float64(unmet * margin)
+    for output in range(scratch.shape[1] if unmet else 0):
+        criterion -= scratch[PULL, output] * scratch[SCORES, output]
+    return criterion
 
 
 @kernel
 def measure(
-    x: np.ndarray,
-    signs: np.ndarray,
-    panels: np.ndarray,
+    data: Any,
+    start: int,
+    stop: int,
+    snapshots: np.ndarray,
     margin: float,
     scratch: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add each snapshot's criterion to `sums[0]` and its wrong rows to `sums[1]`.
+    """Add each snapshot's criterion to `sums[0]` and its wrong rows to `sums[1]`, by row weight.
 
-    `sums` is float64 (2, panels, lanes), and `scratch` is (2, lanes) in the type of `x`.
+    The criterion becomes NaN if a score is not finite.
     """
-    for start in range(0, len(x), _BLOCK_ROWS):
-        stop = min(start + _BLOCK_ROWS, len(x))
-        for index in range(len(panels)):
-            criterion, errors = _measure_block(x, signs, start, stop, panels[index], margin)
-            store(scratch, 0, criterion)
-            store(scratch, lanes(x), errors)
-            for kind in range(2):
-                for lane in range(lanes(x)):
-                    sums[kind, index, lane] += scratch[kind, lane]
+    real, scores = scratch.dtype.type, scratch[SCORES]
+    for row in range(start, stop):
+        row_weight = weight_of(data, row)
+        for index in range(len(snapshots)):
+            if not score_row(data[0], row, snapshots[index], min(row + 4, stop - 1), scores):
+                sums[0, index] = np.nan
+            sums[0, index] += row_weight * _row_criterion(data, row, real(margin), False, scratch)
+            if judge(data, row, scores, real(0), True, scratch[PULL]):
+                sums[1, index] += row_weight
+
+
+@kernel
+def surely_misses(
+    data: Any, rows: int, stride: int, weights: np.ndarray, margin: float, scratch: np.ndarray
+) -> bool:
+    """Whether a sampled row is wrong by more than the rounding of any dot product explains."""
+    x, real, squares = data[0], scratch.dtype.type, 0.0
+    for weight in weights.flat:
+        squares += np.float64(weight) ** 2
+    unit = np.finfo(scratch.dtype).eps * np.sqrt(squares) * 2 * len(weights)
+    for row in range(0, rows, stride):
+        score_row(x, row, weights, row, scratch[SCORES])
+        criterion = _row_criterion(data, row, real(margin), False, scratch)
+        if criterion > 0 and weight_of(data, row):
+            squares = 1.0
+            for k in range(length(x, row)):
+                squares += np.float64(entry(x, row, k)[1]) ** 2
+            if criterion > unit * (length(x, row) + 2) * np.sqrt(squares):
+                return True
+    return False

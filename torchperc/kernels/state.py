@@ -1,19 +1,26 @@
 """The arrays in which the training kernel keeps a run.
 
-`state` has one row for each name below and one column a parameter: the weights, zeros up to a
-whole number of vectors, then the bias at the start of a last vector.
+`learner` is the tuple (state, lag, scratch, touched, powers):
+
+- `state` is (planes, outputs, width), with a plane for each name below. A row holds the weights,
+  zeros up to a whole number of vectors, then the bias at the start of a last vector.
+- `lag` is a float64 plane of Σ clock·Δw, where the clock counts the examples before the change.
+  The mean of the weights after each of T examples is then w − lag/T, at no cost on right rows.
+- `scratch` is (3, outputs), with a row for each of SCORES, PULL and DIRTY.
+- `touched` lists the (output, column) pairs that sparse mistakes have changed since the last step.
+- `powers` is `link.whole_powers`.
 """
 
 import numpy as np
 
-from torchperc.kernels.vector import VECTOR_BYTES, aligned_zeros
-
 WEIGHT = 0
-RATE = 1  # step size; 0 for what does not learn
-CHANGE = 2  # Σ (t − y)x over the mistakes since the last step
-EXPONENT = 3  # Winnow's z
-START = 4  # Winnow's weights at z = 0
-ANCHOR = 5  # an earlier state, to notice a cycle
+CHANGE = 1  # Σ (t − y)x over the mistakes since the last step
+EXPONENT = 2  # Winnow's z
+START = 3  # Winnow's weights at z = 0
+ANCHOR = 4  # an earlier state, to notice a cycle
+PLANES = 5
+
+SCORES, PULL, DIRTY = range(3)
 
 ADDITIVE, WINNOW1, WINNOW2, BALANCED = range(4)
 
@@ -21,12 +28,18 @@ RUN = np.dtype(
     [
         # The rule.
         ("link", np.int64),
-        ("alpha", np.float64),
+        ("log2_alpha", np.float64),
+        ("rate", np.float64),  # 0 for what does not learn
+        ("bias_rate", np.float64),
         ("margin", np.float64),
         ("ties_fire", np.bool_),  # without a margin, a positive at score 0 is right
         ("mean", np.bool_),
         ("batch_size", np.int64),
         ("mistakes_per_step", np.int64),  # 0 to step after each batch instead
+        ("l1", np.float64),
+        ("l2", np.float64),
+        ("penalty_rows", np.int64),  # 0 for no penalty
+        ("averaging", np.bool_),
         # The order.
         ("order_kind", np.int64),
         ("seed", np.int64),
@@ -38,19 +51,14 @@ RUN = np.dtype(
         ("position", np.int64),
         ("mistakes", np.int64),
         ("epoch_mistakes", np.int64),
+        ("clock", np.int64),  # examples averaged before this epoch
         ("pending", np.int64),  # mistakes summed in CHANGE
+        ("pending_since", np.int64),  # the position of the first of them
+        ("touched", np.int64),  # past the list's length, the whole output is swept
         ("repeated", np.bool_),
+        ("overflowed", np.bool_),
         ("next_mark", np.int64),
         ("snapshots", np.int64),
     ],
     align=True,
 )
-
-
-def new_state(features: int, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    """Return a zero state, and the columns that hold the weights and then the bias."""
-    lanes = VECTOR_BYTES // dtype.itemsize
-    padded = -(-features // lanes) * lanes
-    columns = np.arange(features + 1)
-    columns[-1] = padded
-    return aligned_zeros((ANCHOR + 1, padded + lanes), dtype), columns

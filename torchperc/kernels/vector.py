@@ -4,6 +4,7 @@ LLVM splits it to fit whatever registers the CPU has. Offsets count elements fro
 C-contiguous array of any shape.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,9 +23,9 @@ Signature = tuple[Any, Callable[..., Any]]
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Return zeros that start on a vector boundary."""
-    size = np.multiply.reduce(shape) * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     memory = np.zeros(size + VECTOR_BYTES, np.uint8)
-    start = -memory.ctypes.data % VECTOR_BYTES
+    start = -memory.__array_interface__["data"][0] % VECTOR_BYTES
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
@@ -144,6 +145,22 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Signature:
         builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=1)
 
     return types.void(array, offset, vector), emit
+
+
+@intrinsic
+def add_difference(_: Any, sums: Any, offset: Any, factor: Any, new: Any, old: Any) -> Signature:
+    """Add factor·(new − old) to the float64 `sums` at `offset`, in float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        wide = ir.VectorType(ir.DoubleType(), new.lanes)
+        after, before = (v if v.type == wide else builder.fpext(v, wide) for v in args[3:])
+        address = _address(context, builder, signature, args, wide)
+        terms = _repeat(builder, args[2], new.lanes), builder.fsub(after, before)
+        name = f"llvm.fmuladd.v{new.lanes}f64"
+        value = _call(builder, name, wide, *terms, builder.load(address, align=1))
+        builder.store(value, address, align=1)
+
+    return types.void(sums, offset, types.float64, new, old), emit
 
 
 @intrinsic

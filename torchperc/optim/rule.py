@@ -1,6 +1,5 @@
 """The step that all the rules share: z += η Σ (t − y)x, then w = link(z)."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,13 +7,15 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
-from torchperc.arrays import as_tensor
+from torchperc.arrays import as_rows, as_tensor, cast, linear, weighted_sums
 from torchperc.checks import (
     assert_on_device,
     can_inspect,
     overflow_error,
+    require_amount,
     require_choice,
     require_features,
+    require_row_weights,
 )
 from torchperc.loss import check_margin
 from torchperc.model import finite_scores
@@ -42,8 +43,7 @@ class Rule(Optimizer):
         super().add_param_group(group | {k: float(group[k]) for k in ("lr", "alpha") if k in group})
 
     def _check_group(self, group: Group) -> None:
-        if not 0 <= group["lr"] < math.inf:
-            raise ValueError(f"lr must be a finite number of at least 0, not {group['lr']!r}")
+        require_amount(group["lr"], "lr")
         require_choice(group["reduction"], "reduction", ("sum", "mean"))
 
     def layer(self) -> list[tuple[Tensor, Group]]:
@@ -70,14 +70,20 @@ class Rule(Optimizer):
 
     @torch.no_grad()
     def step(
-        self, closure: Callable[[], Any] | None = None, *, x: Any = None, t: Any = None
+        self,
+        closure: Callable[[], Any] | None = None,
+        *,
+        x: Any = None,
+        t: Any = None,
+        weight: Tensor | None = None,
     ) -> Any:
         """Score a batch with the present weights, then learn from all its mistakes at once.
 
         Args:
             closure: Called first, and its result returned, as in any torch optimizer.
-            x: (N, in) rows, or one (in,) row.
+            x: (N, in) rows, dense or sparse, or one (in,) row.
             t: Their targets, as for `perceptron_loss`.
+            weight: (N,) factors for the rows.
         """
         result = None
         if closure is not None:
@@ -89,10 +95,14 @@ class Rule(Optimizer):
                 "step(x=rows, t=targets). In Lightning, use manual optimization."
             )
         layer = self.layer()
-        weight, settings = layer[0]
-        x, t = _batch(x, t, weight)
-        scores = finite_scores(x, torch.nn.functional.linear(x, *(param for param, _ in layer)))
+        matrix, settings = layer[0]
+        x, t = _batch(x, t, matrix)
+        scores = finite_scores(x, linear(x, *(param for param, _ in layer)))
         error = output_error(*align(scores.to(x.dtype), t), settings["margin"])
+        if weight is not None:
+            weight = as_tensor(weight, "weight")
+            require_row_weights(weight, len(error))
+            error = error * weight.to(error)[:, None]
         if can_inspect(error) and not error.any():
             return result
 
@@ -102,7 +112,7 @@ class Rule(Optimizer):
             for param, group in layer
             if param.requires_grad
             for move in self._moves(
-                param, group, x, error, pull.T @ x if param is weight else pull.sum(0)
+                param, group, x, error, weighted_sums(pull, x) if param is matrix else pull.sum(0)
             )
         ]
         # Check before writing, so that an overflow leaves the last good weights.
@@ -115,14 +125,14 @@ class Rule(Optimizer):
 
 
 def _batch(x: Any, t: Any, weight: Tensor) -> tuple[Tensor, Tensor]:
-    x = x if isinstance(x, Tensor) else as_tensor(x, "x").to(weight.device)
+    x = as_rows(x) if isinstance(x, Tensor) else as_rows(x).to(weight.device)
     t = t if isinstance(t, Tensor) else as_tensor(t, "t").to(weight.device)
     if x.device != weight.device:
         raise ValueError(f"the weights are on device {weight.device}, but x is on {x.device}")
     require_features(x, weight.shape[1])
     if x.ndim == 1:
         x, t = x[None], t.reshape(1, -1)
-    return x.to(weight.dtype), t
+    return cast(x, weight.dtype), t
 
 
 def _require_no_overflow(value: Tensor) -> None:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
+from torchperc import sparse
+from torchperc.arrays import weighted_sums
 from torchperc.checks import require_choice
 from torchperc.optim.rule import Group, Rule
 
@@ -93,20 +95,22 @@ class Winnow(Rule):
         Where the weight is not their link, because it was set from outside or α has changed,
         the weight wins and they restart from it.
         """
-        state = self.state[param]
+        state, dtype = self.state[param], torch.promote_types(param.dtype, torch.float32)
         if not state:
             self._check_start(allow_zeros=group["variant"] == "winnow1")
-            dtype = torch.promote_types(param.dtype, torch.float32)
-            state["exponent"] = torch.zeros_like(param, dtype=dtype)
-            state["start"] = torch.ones_like(param, dtype=dtype)
+            state.update(exponent=torch.zeros_like(param), start=torch.ones_like(param))
+        state.update({name: tensor.to(param.device, dtype) for name, tensor in state.items()})
         exponent, start = state["exponent"], state["start"]
         changed = self.link(exponent, start, group, param.dtype) != param
         if group["variant"] == "balanced":
-            restart = torch.asinh(param.to(exponent.dtype) / 2) / math.log(group["alpha"])
+            restart = torch.asinh(param.to(dtype) / 2) / math.log(group["alpha"])
             exponent.copy_(torch.where(changed, restart, exponent))
-        else:
-            exponent.masked_fill_(changed, 0)
-            start.copy_(torch.where(changed, param, start))
+            return exponent, start
+        # An underflowed weight says nothing about its exponent.
+        tiny = max(torch.finfo(param.dtype).tiny, torch.finfo(torch.float32).tiny)
+        changed &= (param.abs() >= tiny) | (exponent >= 0)
+        exponent.masked_fill_(changed, 0).masked_fill_(changed & (param == 0), -math.inf)
+        start.copy_(torch.where(changed & (param != 0), param, start))
         return exponent, start
 
     def _moves(
@@ -117,7 +121,7 @@ class Winnow(Rule):
         exponent, start = self.exponents(param, group)
         moved = torch.add(exponent, change, alpha=group["lr"])
         if group["variant"] == "winnow1":
-            demoted = (error > 0).to(x.dtype).T @ (x > 0).to(x.dtype) > 0
+            demoted = weighted_sums((error > 0).to(x.dtype), _positive_part(x)) > 0
             moved = moved.masked_fill(demoted, -math.inf)
         yield exponent, moved
         yield param, self.link(moved, start, group, param.dtype)
@@ -130,3 +134,10 @@ class Winnow(Rule):
                 dtype = torch.promote_types(param.dtype, torch.float32)
                 for name, tensor in state_dict["state"].get(key, {}).items():
                     self.state[param][name] = tensor.to(param.device, dtype, copy=True)
+
+
+def _positive_part(x: Tensor) -> Tensor:
+    if not sparse.is_sparse(x):
+        return x.relu()
+    x = sparse.summed(x)
+    return sparse.with_values(x, x.values().relu())

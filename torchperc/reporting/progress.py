@@ -33,10 +33,17 @@ class ProgressBar(Observer):
 
     def _new_bar(self) -> "Progress":
         from rich.console import Console
-        from rich.progress import Progress
+        from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
+        # Short of the full width, so that an echoed ^C does not wrap and leave the bar behind.
         bar = Progress(
-            console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+            BarColumn(14),
+            TimeRemainingColumn(),
+            "{task.description}",
+            console=Console(stderr=True),
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
         )
         bar.add_task("", total=self._epochs)
         return bar

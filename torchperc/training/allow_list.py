@@ -1,26 +1,18 @@
 """What the fused backend may run: only set-ups that it would carry out exactly as torch does."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import nn
 from torch.nn.modules import module as torch_module
 from torch.optim import optimizer as torch_optimizer
 
-from torchperc.loss import PerceptronLoss, perceptron_loss
+from torchperc.loss import PerceptronLoss
 from torchperc.model import Perceptron
 from torchperc.optim import LNu, Rosenblatt, Winnow
-from torchperc.training.job import Job
+from torchperc.training.job import MODULE_HOOKS, Job, is_altered
 
-_MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _SGD_EXTRAS = ("momentum", "weight_decay", "maximize", "differentiable")
-
-
-def _is_altered(module: Any) -> bool:
-    return isinstance(module, nn.Module) and (
-        "forward" in vars(module) or any(getattr(module, hooks) for hooks in _MODULE_HOOKS)
-    )
 
 
 def has_scheduler(optimizer: torch.optim.Optimizer) -> bool:
@@ -34,15 +26,15 @@ def _learner_objections(job: Job) -> Iterator[str]:
         yield f"the model is a {type(model).__name__}, not a Perceptron or nn.Linear"
     if type(optimizer) not in (Rosenblatt, LNu, Winnow, torch.optim.SGD):
         yield f"the optimizer is {type(optimizer).__name__}, not a torchperc rule or plain SGD"
-    if type(criterion) is not PerceptronLoss and criterion is not perceptron_loss:
+    if type(criterion) is not PerceptronLoss:
         yield "the criterion is not a PerceptronLoss"
     for extra in _SGD_EXTRAS:
         if any(group.get(extra) for group in optimizer.param_groups):
             yield f"the optimizer uses {extra}"
 
-    if _is_altered(model) or _is_altered(criterion):
+    if is_altered(model) or is_altered(criterion):
         yield "the model or criterion has hooks or a replaced forward"
-    if any(getattr(torch_module, f"_global{hooks}") for hooks in _MODULE_HOOKS):
+    if any(getattr(torch_module, f"_global{hooks}") for hooks in MODULE_HOOKS):
         yield "global module hooks are registered"
     if any(
         type(param) is not nn.Parameter
@@ -61,9 +53,11 @@ def _learner_objections(job: Job) -> Iterator[str]:
         yield "the optimizer has step hooks or a replaced step"
 
 
-def is_memoryless(job: Job) -> bool:
+def is_memoryless(job: Job, *, known_fusable: bool = False) -> bool:
     """Whether the weights move only on mistakes, and in a way that their state alone decides."""
-    return next(_learner_objections(job), None) is None
+    if job.options.penalised or job.options.scheduler is not None:
+        return False
+    return known_fusable or next(_learner_objections(job), None) is None
 
 
 def _objections(job: Job) -> Iterator[str]:
@@ -74,8 +68,6 @@ def _objections(job: Job) -> Iterator[str]:
         yield f"it computes in float32 or float64 without autocast, and the model is {job.dtype}"
     if any(param.dtype != job.dtype for param in job.parameters):
         yield "the weight and bias differ in type"
-    if len(job.parameters[0]) != 1:
-        yield "the model has more than one output"
     if len({(g.get("alpha"), g.get("variant")) for g in job.optimizer.param_groups}) > 1:
         yield "the parameter groups differ in alpha or variant"
     if job.training.rows is None or job.order is None:

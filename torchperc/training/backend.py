@@ -3,17 +3,17 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from torchperc.model import finite_scores
-from torchperc.optim import Rule
-from torchperc.targets import mistaken
 from torchperc.training.job import Job
+from torchperc.training.keeping import Average
 
 
 class Progress(NamedTuple):
-    epochs: int = 0
+    """A point from which the run can go on: no mistake before it still waits for its step."""
+
+    epochs: int = 0  # whole ones
+    position: int = 0  # rows into the next
     examples: int = 0
     mistakes: int = 0
     epoch_mistakes: int = 0
@@ -25,54 +25,43 @@ class Backend(ABC):
 
     name: str
 
-    @abstractmethod
-    def advance(self, *, pause_when_clean: bool) -> Progress:
-        """Run one or more whole epochs, and record the points of those before the last.
+    def __init__(self, job: Job, average: Average | None) -> None:
+        self._job, self._average = job, average
 
-        It stops at the first repeated state, and if asked after an epoch without mistakes.
+    @abstractmethod
+    def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
+        """Take up the model and optimizer as they are, with the loader at the epoch's start."""
+
+    @abstractmethod
+    def advance(self, until: int, *, pause_when_clean: bool) -> bool:
+        """Do a short stretch of work, and say whether it ended with an epoch.
+
+        It records the points of the epochs that it runs past. It stops after epoch `until`, at
+        the first repeated state, and if asked after an epoch without mistakes.
         """
 
     @abstractmethod
-    def correct(self) -> Progress:
-        """Take one torch step on all the rows, and count its mistakes in the latest epoch."""
+    def progress(self) -> Progress:
+        """Return where the run stands."""
 
     @abstractmethod
-    def defer_point(self, *, final: bool) -> bool:
+    def anchor(self) -> list[Tensor]:
+        """Return the earlier state that is watched for, to notice a cycle."""
+
+    @abstractmethod
+    def reload(self, mistakes: int = 0) -> None:
+        """Take up changes to the model or optimizer, and count mistakes in the latest epoch."""
+
+    def defer_point(self) -> bool:
         """Take on measuring the present weights. If not, the driver asks the model."""
+        return False
 
-    @abstractmethod
-    def publish(self) -> None:
-        """Bring the model and optimizer up to date."""
+    def surely_misses_a_row(self) -> bool:
+        """Whether the weights are known not to fit, without asking the model."""
+        return False
 
-    @abstractmethod
-    def flush(self) -> None:
+    def publish(self) -> None:  # noqa: B027
+        """Bring the model, the optimizer and the average up to date."""
+
+    def flush(self) -> None:  # noqa: B027
         """Record the points taken on so far."""
-
-
-def torch_step(job: Job, x: Tensor, t: Tensor) -> Tensor:
-    """Step the optimizer on one batch, and return the number of mistakes before the step."""
-    optimizer = job.optimizer
-    if isinstance(optimizer, Rule):
-        with torch.no_grad():
-            mistakes = mistaken(job.model(x), t, job.margin).sum()
-        _, group = optimizer.layer()[0]
-        own = {name: group[name] for name in ("margin", "reduction")}
-        group.update(margin=job.margin, reduction=job.reduction)  # the criterion may set them
-        try:
-            optimizer.step(x=x, t=t)
-        finally:
-            group.update(own)
-        return mistakes
-
-    counts = []
-
-    def closure() -> Tensor:
-        optimizer.zero_grad()
-        scores = job.model(x)
-        counts.append(mistaken(finite_scores(x, scores.detach()), t, job.margin).sum())
-        loss = job.criterion(scores, t)
-        loss.backward()
-        return loss
-
-    optimizer.step(closure)  # type: ignore[arg-type]
-    return counts[0]  # L-BFGS calls the closure again at other weights

@@ -1,117 +1,208 @@
 """Runs a job on either backend: when to stop, what to record, and what the outcome is."""
 
+import math
 from collections.abc import Sequence
 
-import torch
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from torchperc.checks import require_choice
-from torchperc.targets import mistaken
 from torchperc.training.allow_list import is_memoryless, objection_to_fusing
 from torchperc.training.backend import Backend, Progress
-from torchperc.training.fitness import Fitness, fitness, linear_weights, weight_norm
+from torchperc.training.checkpoint import Checkpoint
+from torchperc.training.fitness import (
+    Fitness,
+    evaluating,
+    fitness,
+    linear_weights,
+    mistaken_rows,
+    weight_norm,
+)
 from torchperc.training.fused import FusedBackend
-from torchperc.training.history import History, Status, recorded_epochs
+from torchperc.training.history import History, Status
+from torchperc.training.interrupt import Interrupt
 from torchperc.training.job import Job
+from torchperc.training.keeping import Keeper
 from torchperc.training.loop import LoopBackend
 from torchperc.training.observer import Observer
+from torchperc.training.penalty import check_penalty
 from torchperc.training.recorder import Recorder
-
-BACKENDS = ("auto", "fused", "loop")
+from torchperc.training.resume import Resumer
+from torchperc.training.torch_step import torch_step
 
 
 class Driver:
     """One run. Making it checks the data and moves no weight."""
 
-    def __init__(self, job: Job, backend: str) -> None:
-        require_choice(backend, "backend", BACKENDS)
-        objection = "the loop was asked for" if backend == "loop" else objection_to_fusing(job)
-        if objection and backend == "fused":
-            raise ValueError(f'backend="fused" cannot run this: {objection}')
-        self._job = job
-        self._marks = recorded_epochs(job.epochs)
-        self._recorder = Recorder()
-        self._memoryless = not objection or is_memoryless(job)
-        self.backend: Backend = (
-            LoopBackend(job, self._recorder)
-            if objection
-            else FusedBackend(job, self._recorder, self._marks)
+    def __init__(self, job: Job) -> None:
+        options = job.options
+        objection = (
+            "it was not asked for" if options.backend == "loop" else objection_to_fusing(job)
         )
+        if objection and options.backend == "fused":
+            raise ValueError(f'backend="fused" cannot run this: {objection}')
+        check_penalty(job)
+        self.job, self.keeper, self.recorder = job, Keeper(job), Recorder(job)
+        self.backend: Backend = (
+            LoopBackend(job, self.keeper.average)
+            if objection
+            else FusedBackend(job, self.keeper.average, self.recorder)
+        )
+        self._memoryless = is_memoryless(job, known_fusable=not objection)
+        self._by_plateau = isinstance(options.scheduler, ReduceLROnPlateau)
+        self._every_epoch = bool(options.scheduler or options.patience or options.keep == "pocket")
+        # The backend puts only live weights aside, and validation is of those that would be kept.
+        self._validates_average = bool(job.validation and options.averaging and options.curves)
 
-    def run(self, observers: Sequence[Observer]) -> History:
-        self._recorder.observers = observers
-        for observer in observers:
-            observer.started(self._job)
+        self.converged = False
+        self.best_validation, self.stale_epochs = math.inf, 0
+        self._resumer: Resumer | None = None
+
+    def run(self, observers: Sequence[Observer], checkpoint: Checkpoint | None) -> History:
+        self.keeper.continue_earlier_run()
+        if checkpoint:
+            self._resumer = Resumer(self, checkpoint)
+        else:
+            self.backend.start(Progress(), None)
+        self.recorder.start(observers)
         try:
-            progress, converged = self._train()
+            with Interrupt(wait=checkpoint is not None) as interrupt:
+                status = self._train(interrupt)
             self.backend.flush()
             self.backend.publish()
         except KeyboardInterrupt:
             self.backend.publish()
+            self.keeper.finish(converged=False)
             self.backend.flush()
             raise
-        status: Status = "converged" if converged else "cycling" if progress.repeated else "budget"
+        progress = self.backend.progress()
         return History(
-            status,
-            progress.epochs,
-            progress.mistakes,
-            progress.examples,
-            self.backend.name,
-            self._recorder.curves(),
+            status=status,
+            epochs=progress.epochs,
+            mistakes=progress.mistakes,
+            examples=progress.examples,
+            backend=self.backend.name,
+            kept=self.keeper.finish(converged=self.converged),
+            curves=self.recorder.curves(),
         )
 
-    def _train(self) -> tuple[Progress, bool]:
-        job, backend = self._job, self.backend
-        # Even a run that never stops looks at clean epochs, to take the same steps as one that may.
-        checking = job.stop is not None or self._memoryless
-        while True:
-            progress = backend.advance(pause_when_clean=checking)
-            measured = None
-            if checking and progress.epoch_mistakes == 0:
-                measured = self._ask_model()
-                if not measured.perfect and self._rounding_hides_a_mistake():
-                    progress, measured = backend.correct(), None
-                elif measured.perfect and job.stop is None:
-                    checking = False
+    def _train(self, interrupt: Interrupt) -> Status:
+        job, backend, resumer = self.job, self.backend, self._resumer
+        if resumer:
+            resumer.save()  # finds a full disk or a bad path before any work
+        status = self._status(progress := backend.progress())
+        while not status:
+            first = resumer is not None and not progress.epochs
+            until = job.epochs
+            if self._every_epoch or first:
+                until = progress.epochs + 1
+            elif self._validates_average:
+                until = self.recorder.next_mark(progress.epochs + 1)
+            if ended := backend.advance(until, pause_when_clean=self._looks_at_clean_epochs()):
+                self._end_epoch(backend.progress())
+                status = self._status(progress := backend.progress())
+            self.recorder.advanced(backend.progress)
+            pressed = interrupt.pressed
+            if resumer:
+                resumer.advanced(ended=ended, save=pressed or bool(status) or (first and ended))
+            if pressed:
+                raise KeyboardInterrupt
+        return status
 
-            final = (
-                progress.epochs == job.epochs
-                or (job.stop is not None and measured is not None and measured.perfect)
-                or (job.stop == "cycling" and progress.repeated)
-            )
-            marked = self._marks[self._marks.searchsorted(progress.epochs)] == progress.epochs
-            if (final or marked) and (measured or not backend.defer_point(final=final)):
-                measured = measured or self._ask_model()
-                self._record(progress, measured)
-            if final:
-                return progress, measured is not None and measured.perfect
+    def _looks_at_clean_epochs(self) -> bool:
+        # Even a run that never stops must look, to take the same steps as one that may.
+        return self.job.options.stop is not None or (self._memoryless and not self.converged)
+
+    def _status(self, progress: Progress) -> Status | None:
+        """Return the outcome, if the run is over."""
+        options = self.job.options
+        stalled = options.patience is not None and self.stale_epochs >= options.patience
+        if progress.position or not (
+            progress.epochs >= options.epochs
+            or stalled
+            or (options.stop is not None and self.converged and not progress.epoch_mistakes)
+            or (options.stop == "cycling" and progress.repeated)
+        ):
+            return None
+        if self.converged:
+            return "converged"
+        return "cycling" if progress.repeated else "stalled" if stalled else "budget"
+
+    def _end_epoch(self, progress: Progress) -> None:
+        job, backend, options = self.job, self.backend, self.job.options
+        measured = None
+        if not progress.epoch_mistakes and self._looks_at_clean_epochs():
+            measured = self._ask_model()
+            if not measured.perfect and self._correct_rounding():
+                progress, measured = backend.progress(), None
+        if options.keep == "pocket" or (self._by_plateau and not job.validation):
+            measured = measured or self._ask_model()
+            if options.keep == "pocket":
+                self.keeper.offer(measured.error_rate)
+        if measured or progress.epoch_mistakes or not self._memoryless:
+            self.converged = bool(measured and measured.perfect)
+
+        validation = None
+        if job.validation and (options.patience or self._by_plateau):
+            validation = self._validate()
+            self.stale_epochs = 0 if validation < self.best_validation else self.stale_epochs + 1
+            self.best_validation = min(self.best_validation, validation)
+
+        final = self._status(progress) is not None
+        if final and not measured and not backend.surely_misses_a_row():
+            measured = self._ask_model()
+            self.converged = measured.perfect
+        if options.curves and (
+            final or self.recorder.next_mark(progress.epochs) == progress.epochs
+        ):
+            self._record(progress, measured, validation)
+
+        if options.scheduler:
+            backend.publish()
+            error_rate = measured.error_rate if validation is None and measured else validation
+            options.scheduler.step(*[error_rate] * self._by_plateau)
+            check_penalty(job)
+            backend.reload()
 
     def _ask_model(self) -> Fitness:
         self.backend.publish()
-        return fitness(self._job, self._job.training)
+        return fitness(self.job, self.job.training)
 
-    def _rounding_hides_a_mistake(self) -> bool:
-        """Whether the clean epoch passed all the rows that `model(x)` gets wrong.
+    def _validate(self) -> float:
+        assert self.job.validation
+        self.backend.publish()
+        with self.keeper.showing_average(converged=self.converged):
+            return fitness(self.job, self.job.validation).error_rate
+
+    def _correct_rounding(self) -> bool:
+        """Step on the rows that `model(x)` gets wrong, if the clean epoch passed them all.
 
         Their scores then round to the other side in training, and no later epoch would differ.
         """
-        job = self._job
-        if not (self._memoryless and job.order and job.training.rows):
+        job, rows, average = self.job, self.job.training.rows, self.keeper.average
+        if not (self._memoryless and job.order and rows):
             return False
-        x, t = job.training.rows
-        with torch.no_grad():
-            return job.order.just_visited(mistaken(job.model(x), t, job.margin))
+        with evaluating(job.model):
+            if not job.order.just_visited(mistaken_rows(job, rows, job.model(rows.x))):
+                return False
+        self.backend.reload(int(torch_step(job, rows, average, average.count if average else 0)))
+        return True
 
-    def _record(self, progress: Progress, measured: Fitness) -> None:
-        job = self._job
+    def _record(
+        self, progress: Progress, measured: Fitness | None, validation: float | None
+    ) -> None:
+        if not measured and not self._validates_average and self.backend.defer_point():
+            return
+        measured = measured or self._ask_model()
+        if validation is None and self.job.validation:
+            validation = self._validate()
         self.backend.flush()
-        self._recorder.add(
+        self.recorder.add(
             epoch=progress.epochs,
             examples=progress.examples,
             mistakes=progress.mistakes,
             epoch_mistakes=progress.epoch_mistakes,
             criterion=measured.criterion,
             error_rate=measured.error_rate,
-            norm=weight_norm(job),
-            validation_error_rate=job.validation and fitness(job, job.validation).error_rate,
-            weights=linear_weights(job),
+            norm=weight_norm(self.job),
+            validation_error_rate=validation,
+            weights=linear_weights(self.job),
         )

@@ -1,8 +1,8 @@
 """How well the model fits, by its own forward pass."""
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from torchperc.loss import criterion_terms
 from torchperc.model import finite_scores
-from torchperc.targets import align, output_error
-from torchperc.training.data import every_row
-from torchperc.training.job import Examples, Job
+from torchperc.targets import align, mistaken, output_error
+from torchperc.training.data import Batch, Examples, every_row, joined
+from torchperc.training.job import Job
 
 _ROWS_AT_ONCE = 1024  # bounds a deep model's activations
 _BATCHES_AT_ONCE = 256
@@ -39,38 +39,48 @@ def evaluating(model: nn.Module) -> Iterator[None]:
             module.training = True
 
 
-def _scored(job: Job, batches: Iterable[Any]) -> Iterator[tuple[Tensor, Tensor]]:
-    for batch in batches:
-        x, t = job.prepared(batch)
-        yield align(finite_scores(x, job.model(x)), t)
+def mistaken_rows(job: Job, batch: Batch, scores: Tensor) -> Tensor:
+    """Return, for each row, whether the job would learn from it."""
+    wrong = mistaken(finite_scores(batch.x, scores.detach()), batch.t, job.margin)
+    return wrong if batch.weight is None else wrong & (batch.weight > 0)
+
+
+def _batches(job: Job, examples: Examples) -> Iterator[Batch]:
+    if examples.rows is None:
+        with every_row(examples.loader) as batches:
+            yield from (job.prepared(batch, examples.loader) for batch in batches)
+    elif job.linear:
+        yield examples.rows  # one call, so that the rounding is that of model(x)
+    else:
+        for start in range(0, len(examples.rows.t), _ROWS_AT_ONCE):
+            batch = examples.rows.span(start, start + _ROWS_AT_ONCE)
+            yield batch._replace(x=job.as_input(batch.x))
+
+
+def _scored(job: Job, examples: Examples) -> Iterator[Batch]:
+    """Yield the rows in large groups, with their scores in place of x."""
+    scored = (
+        Batch(*align(finite_scores(x, job.model(x)), t), weight)
+        for x, t, weight in _batches(job, examples)
+    )
+    while group := list(islice(scored, _BATCHES_AT_ONCE)):
+        yield group[0] if len(group) == 1 else joined(group)
 
 
 def fitness(job: Job, examples: Examples) -> Fitness:
-    """Evaluate the present weights on every row. Both rates are NaN if no row comes."""
-    source: Any
-    if examples.rows is None:
-        source = every_row(examples.loader)
-    elif job.linear:
-        source = nullcontext([examples.rows])  # one call, so rounding is that of model(x)
-    else:
-        source = nullcontext(
-            zip(*(part.split(_ROWS_AT_ONCE) for part in examples.rows), strict=True)
-        )
+    """Evaluate the present weights on every row. Both rates are NaN if no row counts."""
+    rows = errors = mistakes = criterion = 0.0
+    with evaluating(job.model):
+        for scores, t, weight in _scored(job, examples):
 
-    rows = errors = mistakes = 0
-    criterion = 0.0
-    with source as batches, evaluating(job.model):
-        scored = _scored(job, batches)
-        while group := list(islice(scored, _BATCHES_AT_ONCE)):
-            scores, t = group[0] if len(group) == 1 else map(torch.cat, zip(*group, strict=True))
+            def total(values: Tensor, weight: Tensor | None = weight) -> float:
+                return (values if weight is None else values * weight).sum().item()
+
             error = output_error(scores, t, job.margin)
-            criterion += criterion_terms(scores, t, error, job.margin).sum().item()
-            wrong = int(error.any(1).sum())
-            mistakes += wrong
-            errors += (
-                wrong if job.margin is None else int(output_error(scores, t, None).any(1).sum())
-            )
-            rows += len(t)
+            criterion += total(criterion_terms(scores, t, error, job.margin).sum(1))
+            mistakes += (wrong := total(error.any(1)))
+            errors += wrong if job.margin is None else total(mistaken(scores, t, None))
+            rows += len(t) if weight is None else weight.sum().item()
     if not rows:
         return Fitness(math.nan, math.nan, perfect=False)
     return Fitness(criterion, errors / rows, perfect=not mistakes)
@@ -78,9 +88,7 @@ def fitness(job: Job, examples: Examples) -> Fitness:
 
 def weight_norm(job: Job) -> float:
     """Return the Euclidean norm of all the parameters but the biases."""
-    named = job.model.named_parameters()
-    weights = (param for name, param in named if name.rpartition(".")[2] != "bias")
-    return math.hypot(*(torch.linalg.vector_norm(w.detach().cpu().double()) for w in weights))
+    return math.hypot(*(torch.linalg.vector_norm(w.detach().cpu().double()) for w in job.weights))
 
 
 def linear_weights(job: Job) -> np.ndarray | None:

@@ -1,125 +1,127 @@
 """The fused backend: many epochs in each call of a compiled kernel."""
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from torchperc.kernels import epochs as kernels
+from torchperc.kernels.order import draw
 from torchperc.optim import Rule
 from torchperc.training.allow_list import has_scheduler
-from torchperc.training.backend import Backend, Progress, torch_step
+from torchperc.training.backend import Backend, Progress
 from torchperc.training.job import Job
+from torchperc.training.keeping import Average
+from torchperc.training.kernel_data import KernelData
 from torchperc.training.kernel_state import KernelState
 from torchperc.training.recorder import Recorder
-from torchperc.training.snapshots import Arrays, Snapshots
+from torchperc.training.snapshots import Snapshots
 
-# Python sees Ctrl-C only between calls, so each reads at most this many values.
+# Python sees Ctrl-C only between calls, so each does at most about this many multiplications.
 _CALL_VALUES = 2**25
-_PROBE_ROWS = 64
 
 
 class FusedBackend(Backend):
     name = "fused"
 
-    def __init__(self, job: Job, recorder: Recorder, marks: np.ndarray) -> None:
+    def __init__(self, job: Job, average: Average | None, recorder: Recorder) -> None:
+        super().__init__(job, average)
         assert job.order
         assert job.training.rows
-        self._job, self._recorder, self._marks = job, recorder, marks
-        self._order, self._rows = job.order, job.training.rows
-        self._arrays = Arrays(self._rows)
+        outputs, features = job.parameters[0].shape
+        self._order = job.order
+        self._data = KernelData(job.training.rows, outputs)
         self._indices = job.order.new_buffer()
-        self._state = KernelState(job, job.order)
-        self._snapshots = Snapshots(job, recorder, self._arrays, len(marks))
-        if has_scheduler(job.optimizer):
+        self._state = KernelState(job, job.order, self._data, average)
+        self._snapshots = Snapshots(job, recorder, self._data, self._state.weights)
+        row_cost = (self._data.row_values + 64 + features // self._data.rows) * outputs
+        self._row_budget = _CALL_VALUES // row_cost + 1
+
+    def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
+        if has_scheduler(self._job.optimizer):
             self._take_empty_step()
+        order, run = self._order, self._state.run
+        for name in ("epochs", "position", "mistakes", "epoch_mistakes", "repeated"):
+            run[name] = getattr(progress, name)
+        run["first_epoch"] = order.next_epoch() - progress.epochs
+        self._state.load()
+        if anchor:
+            self._state.anchor[:] = anchor[0].numpy()
+        else:
+            self._state.drop_anchor()
+        self._passes = progress.epochs  # begun, as far as the loader knows
+        if progress.position:
+            order.prepare(self._indices)
+            draw(self._indices, order.kind, order.seed, order.next_epoch(), 0, progress.position)
 
     def _take_empty_step(self) -> None:
         """A scheduler warns unless it has seen `step` called."""
-        optimizer = self._job.optimizer
+        optimizer, weight = self._job.optimizer, self._job.parameters[0]
         if isinstance(optimizer, Rule):
-            optimizer.step(x=self._rows[0][:0], t=self._rows[1][:0])
+            optimizer.step(x=weight[:0], t=torch.empty(0))
         else:
             optimizer.zero_grad()
             optimizer.step()
 
-    def advance(self, *, pause_when_clean: bool) -> Progress:
+    def advance(self, until: int, *, pause_when_clean: bool) -> bool:
         order, state, run = self._order, self._state, self._state.run
-        x, snapshots = self._arrays.x, self._snapshots
-        order.prepare(self._indices)
-        last_epoch = self._job.epochs
-        if order.epochs_at_once:
-            last_epoch = int(run["epochs"]) + order.epochs_at_once
-        started = int(run["epochs"])
-        while True:
-            if snapshots.due(int(run["snapshots"])):
-                self.flush()
-            try:
-                kernels.train(
-                    x,
-                    self._arrays.signs,
-                    self._indices,
-                    state.values,
-                    state.runs,
-                    state.powers,
-                    self._marks,
-                    snapshots.panels,
-                    snapshots.counts,
-                    last_epoch,
-                    _CALL_VALUES // (x.shape[1] + 64) + 1,
-                    pause_when_clean,
-                )
-            finally:  # Ctrl-C surfaces as the call returns
-                epochs, position = int(run["epochs"]), int(run["position"])
-                order.passed(epochs + (position > 0) - started)
-                started = epochs + (position > 0)
-            if not state.is_finite():
-                self._arrays.blame()
-            self._recorder.advanced(epochs + position / order.length, int(run["mistakes"]))
-            if position == 0:
-                return self._progress()
-            last_epoch = epochs + 1  # finish this epoch, then let the driver look
+        if not run["position"]:
+            order.prepare(self._indices)
+        if order.one_epoch_at_a_time or run["position"]:
+            until = int(run["epochs"]) + 1
+        if self._snapshots.due(run["snapshots"]):
+            self.flush()
+        try:
+            kernels.train(
+                self._data.arrays,
+                self._indices,
+                state.learner,
+                state.runs,
+                self._snapshots.log,
+                until,
+                self._row_budget,
+                pause_when_clean,
+            )
+        finally:  # Ctrl-C surfaces as the call returns
+            passes = int(run["epochs"] + (run["position"] > 0))
+            order.passed(passes - self._passes)
+            self._passes = passes
+        if not state.is_finite():
+            self._data.blame()
+        return not run["position"]
 
-    def _progress(self) -> Progress:
+    def progress(self) -> Progress:
         run = self._state.run
-        epochs = int(run["epochs"])
+        epochs, position, pending = int(run["epochs"]), int(run["position"]), int(run["pending"])
+        if pending:
+            position = int(run["pending_since"])
+        if not run["mistakes_per_step"]:
+            position -= position % self._order.batch_size
         return Progress(
             epochs,
-            epochs * self._order.length,
-            int(run["mistakes"]),
-            int(run["epoch_mistakes"]),
+            position,
+            epochs * self._order.length + position,
+            int(run["mistakes"]) - pending,
+            int(run["epoch_mistakes"]) - pending,
             bool(run["repeated"]),
         )
 
-    def correct(self) -> Progress:
-        mistakes = int(torch_step(self._job, *self._rows))
+    def anchor(self) -> list[Tensor]:
+        return [torch.tensor(self._state.anchor)] if self._state.run["watch_cycles"] else []
+
+    def reload(self, mistakes: int = 0) -> None:
         self._state.load()
         self._state.run["mistakes"] += mistakes
-        self._state.run["epoch_mistakes"] = mistakes
-        return self._progress()
+        self._state.run["epoch_mistakes"] += mistakes
 
-    def defer_point(self, *, final: bool) -> bool:
-        if final and not self._surely_misses_a_row():
-            return False
-        kernels.snapshot(
-            self._state.values, self._state.runs, self._snapshots.panels, self._snapshots.counts
-        )
+    def defer_point(self) -> bool:
+        kernels.snapshot(self._state.learner[0], self._state.runs, self._snapshots.log)
         return True
 
-    def _surely_misses_a_row(self) -> bool:
-        """Whether some row is wrong by more than any rounding, which spares asking the model."""
-        stride = len(self._arrays.x) // _PROBE_ROWS + 1
-        x, signs = self._arrays.x[::stride], self._arrays.signs[::stride]
-        parameters = self._state.parameters()
-        weight, bias = parameters[:-1], parameters[-1]
-        with np.errstate(all="ignore"):
-            size = np.einsum("ij,j", abs(x), abs(weight)) + abs(bias)
-            slack = size * 2 * len(parameters) * np.finfo(x.dtype).eps
-            signed = signs * (np.einsum("ij,j", x, weight) + bias)
-            return bool((signed + slack < (self._job.margin or 0)).any())
+    def surely_misses_a_row(self) -> bool:
+        return self._data.surely_missed_by(self._state.weights, self._job.margin or 0.0)
 
     def publish(self) -> None:
         if self._state.is_finite():
-            with torch.no_grad():
-                self._state.store()
+            self._state.store(self.progress().position)
 
     def flush(self) -> None:
         count = int(self._state.run["snapshots"])

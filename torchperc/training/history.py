@@ -10,7 +10,7 @@ import numpy as np
 MAX_POINTS = 1000
 
 Curves = dict[str, np.ndarray]
-Status = Literal["converged", "cycling", "budget"]
+Status = Literal["converged", "cycling", "stalled", "budget"]
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,13 @@ class History:
 
     Attributes:
         status: "converged" if the last weights get every training row right, "cycling" if a
-            state repeated exactly under a fixed order, else "budget".
+            state repeated exactly under a fixed order, "stalled" if `patience` ran out, else
+            "budget".
         epochs: The epochs run, the clean one included.
         mistakes: The rows learned from, in all.
         examples: The rows seen, in all.
         backend: "fused" or "loop".
+        kept: The weights now in the model: "last", "average" or "pocket".
         curves: Arrays with one entry for each recorded epoch: "epoch", "examples",
             "epoch_mistakes", and each TensorBoard tag, such as "train/error_rate".
         log_dir: The folder of this run's TensorBoard log, if it has one.
@@ -42,6 +44,7 @@ class History:
     mistakes: int
     examples: int
     backend: str
+    kept: str
     curves: Curves = field(repr=False, compare=False)
     log_dir: Path | None = None
 

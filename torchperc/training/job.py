@@ -1,82 +1,84 @@
 """The checked arguments of one call of `fit`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader
 
-from torchperc import sampling
-from torchperc.checks import require_choice, require_count, require_features
-from torchperc.loss import PerceptronLoss
+from torchperc import sampling, sparse
+from torchperc.arrays import as_rows, cast
+from torchperc.checks import require_features
+from torchperc.loss import PerceptronLoss, perceptron_loss
 from torchperc.model import Perceptron
-from torchperc.optim import Rule
+from torchperc.optim import Rule, Winnow
 from torchperc.targets import align
-from torchperc.training.data import Batch, rows_in_memory
+from torchperc.training.class_weights import class_weights, row_weights
+from torchperc.training.data import Batch, Examples, rows_in_memory
+from torchperc.training.options import Options
 from torchperc.training.order import known_order
 
-STOPS = ("converged", "cycling", None)
-MAX_EPOCHS = 2**62
-
+MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _DEFAULT_CRITERION = PerceptronLoss()
 
 
-class Examples:
-    """A source of batches, with all its rows if they are tensors in memory."""
-
-    def __init__(self, loader: Iterable[Any], rows: Batch | None) -> None:
-        self.loader, self.rows = loader, rows
-
-
 class Job:
-    """Everything that a backend needs to know about a run."""
+    """Everything that a backend or an observer may need to know about a run."""
 
     def __init__(
-        self,
-        model: nn.Module,
-        loader: Iterable[Any],
-        optimizer: Optimizer,
-        *,
-        epochs: int,
-        criterion: Callable[[Tensor, Tensor], Tensor] | None,
-        validation: Any,
-        stop: str | None,
-        mistakes_per_step: int | None,
+        self, model: nn.Module, loader: Iterable[Any], optimizer: Optimizer, options: Options
     ) -> None:
         _check_kinds(model, loader, optimizer)
-        require_choice(stop, "stop", STOPS)
-        self.model, self.optimizer, self.stop = model, optimizer, stop
-        self.epochs = min(require_count(epochs, "epochs"), MAX_EPOCHS)
-        if mistakes_per_step is not None:
-            mistakes_per_step = require_count(mistakes_per_step, "mistakes_per_step")
-        self.mistakes_per_step = mistakes_per_step
-
-        self.parameters = list(model.parameters())
+        self.model, self.optimizer, self.options = model, optimizer, options
+        self.epochs = options.epochs
+        named = dict(model.named_parameters())
+        self.parameters = list(named.values())
         _check_parameters(self.parameters, optimizer)
+        self.weights = [param for name, param in named.items() if not name.endswith("bias")]
         self.dtype, self.device = self.parameters[0].dtype, self.parameters[0].device
-        self.linear = isinstance(model, Perceptron | nn.Linear)
+        # A linear model scores with its own weight and bias; a bare layer surely does no more.
+        self.linear = type(model).forward in (Perceptron.forward, nn.Linear.forward) and [
+            *named
+        ] in (["weight"], ["weight", "bias"])
+        self.bare_layer = self.linear and not is_altered(model)
         self._takes_indices = not self.linear and any(
             isinstance(module, nn.Embedding | nn.EmbeddingBag) for module in model.modules()
         )
 
-        self.criterion = _DEFAULT_CRITERION if criterion is None else criterion
-        self.margin, self.reduction = _margin_and_reduction(optimizer, criterion)
+        self.criterion = _as_module(options.criterion)
+        self.margin, self.reduction = _margin_and_reduction(optimizer, self.criterion)
+        if options.scheduler is not None and options.scheduler.optimizer is not optimizer:
+            raise ValueError("the scheduler belongs to another optimizer")
 
-        self.order = known_order(loader, steps_by_batch=mistakes_per_step is None)
-        self.training = self._examples(loader, "loader")
-        if isinstance(validation, tuple | list) and not _holds_batches(validation):
-            validation = sampling.loader(validation[0], validation[1], "N", "ordered")
-        self.validation = None if validation is None else self._examples(validation, "validation")
-
-    def _examples(self, loader: Iterable[Any], name: str) -> Examples:
-        if isinstance(loader, DataLoader) and loader.batch_size and _is_empty(loader):
-            raise ValueError(f"{name} gives no batches: its dataset is empty or under one batch")
+        self.order = known_order(loader, steps_by_batch=options.mistakes_per_step is None)
         rows = rows_in_memory(loader)
+        self._class_weights = None
+        if options.class_weight is not None:
+            self._class_weights = class_weights(options.class_weight, rows.t if rows else None)
+        self.training = self._examples(loader, rows, "loader")
+        self.validation = None
+        if (given := options.validation) is not None:
+            if isinstance(given, tuple | list) and not _holds_batches(given):
+                given = sampling.loader(given[0], given[1], "N", "ordered")
+            if (
+                not isinstance(given, Iterable)
+                or isinstance(given, Iterator | str)
+                or hasattr(given, "shape")
+            ):
+                raise TypeError(
+                    f"validation must be (x, t) or a loader, not a {type(given).__name__}"
+                )
+            self.validation = self._examples(given, rows_in_memory(given), "validation")
+
+    def _examples(self, loader: Iterable[Any], rows: Batch | None, name: str) -> Examples:
+        if type(loader) is DataLoader and loader.batch_size and _is_empty(loader):
+            raise ValueError(f"{name} gives no batches: its dataset is empty or under one batch")
         if rows is None:
             return Examples(loader, None)
-        x, t = rows
+        x = rows.x
         if x.device != self.device:
             raise ValueError(f"the model is on device {self.device}, but {name} is on {x.device}")
         if self.linear:
@@ -84,38 +86,77 @@ class Job:
             if x.ndim != 2:
                 raise ValueError(f"x must have shape (rows, {features}), not {tuple(x.shape)}")
             require_features(x, features)
-            align(x.new_empty(1).expand(len(x), outputs), t)
-            x = x.to(self.dtype).contiguous()
-        return Examples(loader, (x, t))
+            align(torch.empty(x.shape[0], outputs, device="meta"), rows.t)
+            x = self._kernel_ready(cast(as_rows(x), self.dtype))
+        return Examples(loader, self._weighted(rows._replace(x=x)))
 
-    def prepared(self, batch: Any) -> Batch:
-        """Return a batch on the model's device, with x in the model's type."""
-        if not isinstance(batch, tuple | list) or len(batch) != 2:
+    def _kernel_ready(self, x: torch.Tensor) -> torch.Tensor:
+        if not sparse.is_sparse(x):
+            return x.contiguous()
+        # Winnow 1 looks at the sign of each feature, so repeated entries must be one.
+        variant = isinstance(self.optimizer, Winnow) and self.optimizer.param_groups[0]["variant"]
+        return sparse.summed(x) if variant == "winnow1" else x
+
+    def _weighted(self, batch: Batch) -> Batch:
+        weight = None if batch.weight is None else batch.weight.to(self.dtype).contiguous()
+        if self._class_weights is not None:
+            by_class = row_weights(self._class_weights, batch.t, self.dtype)
+            weight = by_class if weight is None else by_class * weight
+        return Batch(batch.x, batch.t, weight)
+
+    def as_input(self, x: torch.Tensor) -> torch.Tensor:
+        """Return x in the type that the model takes."""
+        return x if self._takes_indices and not x.is_floating_point() else cast(x, self.dtype)
+
+    def prepared(self, batch: Any, loader: Iterable[Any]) -> Batch:
+        """Return one of the loader's batches on the model's device, with its rows' weights."""
+        sizes = (2, 3) if isinstance(loader, sampling.Loader) else (2,)
+        if not isinstance(batch, tuple | list) or len(batch) not in sizes:
             raise ValueError("each batch must be a pair (x, t) of rows and their targets")
-        x, t = (torch.as_tensor(part, device=self.device) for part in batch)
-        keep_type = self._takes_indices and not x.is_floating_point()
-        return x if keep_type else x.to(self.dtype), t
+        x, *rest = (torch.as_tensor(part, device=self.device) for part in batch)
+        return self._weighted(Batch(self.as_input(x), *rest))
 
     def settings(self, backend: str) -> dict[str, str | float]:
         """Return the hyperparameters. Every run has the same keys, so that sweeps line up."""
-        group, order = self.optimizer.param_groups[0], self.order
+        group, order, options = self.optimizer.param_groups[0], self.order, self.options
         return {
             "model": type(self.model).__name__,
             "optimizer": type(self.optimizer).__name__,
             "variant": str(group.get("variant", "none")),
             "alpha": float(group["alpha"]) if "variant" in group else 0.0,
-            "lr": float(group.get("lr", 0)),
+            "lr": float(group.get("initial_lr", group.get("lr", 0))),
             "momentum": float(group.get("momentum", 0)),
             "margin": "none" if self.margin is None else f"{self.margin:g}",
             "reduction": self.reduction,
             "order": order.name if order else "custom",
             "batch_size": getattr(self.training.loader, "batch_size", None) or 0,
-            "mistakes_per_step": self.mistakes_per_step or 0,
+            "mistakes_per_step": options.mistakes_per_step or 0,
             "seed": order.seed if order else 0,
-            "epochs": self.epochs,
+            "epochs": options.epochs,
+            "keep": options.keep,
+            "l1": options.l1,
+            "l2": options.l2,
             "dtype": str(self.dtype).removeprefix("torch."),
             "backend": backend,
         }
+
+
+def is_altered(module: Any) -> bool:
+    """Whether a module has hooks or a replaced forward."""
+    return isinstance(module, nn.Module) and (
+        "forward" in vars(module) or any(getattr(module, hooks) for hooks in MODULE_HOOKS)
+    )
+
+
+def _as_module(criterion: Any) -> Any:
+    """Return the function form of our loss as the module, whose settings can be read."""
+    if criterion is None or criterion is perceptron_loss:
+        return _DEFAULT_CRITERION
+    if isinstance(criterion, partial) and criterion.func is perceptron_loss:
+        return PerceptronLoss(**criterion.keywords)
+    if isinstance(criterion, type) or not callable(criterion):
+        raise TypeError(f"criterion must be a loss such as PerceptronLoss(), not {criterion!r}")
+    return criterion
 
 
 def _is_empty(loader: DataLoader) -> bool:
@@ -141,6 +182,8 @@ def _check_kinds(model: Any, loader: Any, optimizer: Any) -> None:
 
 
 def _check_parameters(parameters: list[nn.Parameter], optimizer: Optimizer) -> None:
+    if any(nn.parameter.is_lazy(param) for param in parameters):
+        raise ValueError("the model has lazy parameters: call it on a batch first")
     own = {id(param) for param in parameters}
     trained = {id(param) for group in optimizer.param_groups for param in group["params"]}
     if not own & trained:
@@ -158,14 +201,14 @@ def _margin_and_reduction(optimizer: Optimizer, criterion: Any) -> tuple[float |
     if isinstance(criterion, PerceptronLoss):
         if criterion.reduction == "none" or criterion.weight is not None:
             raise ValueError(
-                'fit needs a criterion with reduction "sum" or "mean", and without row weights, '
-                "which would not follow the rows into their batches"
+                'fit needs a criterion with reduction "sum" or "mean", and without row weights: '
+                "give those to torchperc.loader, so that they follow the rows"
             )
         margin, reduction = criterion.margin, criterion.reduction
     if not isinstance(optimizer, Rule):
         return margin, reduction
     name, (_, group) = type(optimizer).__name__, optimizer.layer()[0]
-    if criterion is not None and type(criterion) is not PerceptronLoss:
+    if type(criterion) is not PerceptronLoss:
         raise ValueError(f"{name} uses no gradients, so its criterion can only be a PerceptronLoss")
     if None not in (margin, group["margin"]) and margin != group["margin"]:
         raise ValueError(f"the criterion has margin {margin}, but {name} has {group['margin']}")

@@ -1,19 +1,19 @@
 """The loop backend: the real DataLoader, with autograd or a rule's `step`."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
 
-from torchperc.model import finite_scores
-from torchperc.targets import mistaken
 from torchperc.training.allow_list import is_memoryless
-from torchperc.training.backend import Backend, Progress, torch_step
-from torchperc.training.data import Batch
-from torchperc.training.fitness import evaluating, fitness
+from torchperc.training.backend import Backend, Progress
+from torchperc.training.data import Batch, joined
+from torchperc.training.fitness import evaluating, fitness, mistaken_rows
 from torchperc.training.job import Job
-from torchperc.training.recorder import Recorder
+from torchperc.training.keeping import Average
+from torchperc.training.penalty import penalise, penalty_rows
+from torchperc.training.torch_step import torch_step
 
 _SCAN_ROWS = 256  # rows scored at once while looking for mistakes; a step wastes the rest
 
@@ -21,104 +21,145 @@ _SCAN_ROWS = 256  # rows scored at once while looking for mistakes; a step waste
 class LoopBackend(Backend):
     name = "loop"
 
-    def __init__(self, job: Job, recorder: Recorder) -> None:
-        self._job, self._recorder = job, recorder
-        self._progress = Progress()
-        self._examples = 0
-        self._batches = None
-        with suppress(TypeError):  # a stream has no length
-            self._batches = len(job.training.loader)  # type: ignore[arg-type]
+    def __init__(self, job: Job, average: Average | None) -> None:
+        super().__init__(job, average)
         self._watch_cycles = bool(job.order and job.order.fixed and is_memoryless(job))
-        self._anchor: list[Tensor] = []
-
         # Bad rows that are in view are refused before any weight moves.
         for examples in (job.training, job.validation):
             if examples and examples.rows:
                 fitness(job, examples)
 
-    def advance(self, *, pause_when_clean: bool) -> Progress:
-        job, before = self._job, self._progress
-        count = torch.zeros((), dtype=torch.int64, device=job.device)
-        if job.mistakes_per_step is None:
-            for x, t in self._epoch():
-                count += torch_step(job, x, t)
-        else:
-            for x, t in self._misclassified(job.mistakes_per_step):
-                torch_step(job, x, t)
-                count += len(x)
-        if self._examples == before.examples:
-            raise ValueError(f"the loader gave no rows in epoch {before.epochs + 1}")
-        epochs, mistakes = before.epochs + 1, int(count)
-        repeated = before.repeated or (self._watch_cycles and self._repeats(epochs, mistakes))
-        self._progress = Progress(
-            epochs, self._examples, before.mistakes + mistakes, mistakes, repeated
+    def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
+        self._progress = progress
+        self._position = progress.position
+        # Counted on the device, and read once an epoch.
+        self._new_mistakes = torch.zeros((), dtype=torch.int64, device=self._job.device)
+        self._anchor = self._state() if anchor is None else anchor
+        self._steps: Iterator[None] | None = None
+        if progress.position:
+            self._begin_epoch()
+
+    def _begin_epoch(self) -> None:
+        if not self._position:
+            self._progress = self._progress._replace(epoch_mistakes=0)
+        loader, wanted = self._job.training.loader, self._job.options.mistakes_per_step
+        batches: Iterator[Batch] = (self._job.prepared(batch, loader) for batch in loader)
+        self._batch_size = getattr(loader, "batch_size", None)
+        self._read = 0
+        if self._position:
+            batches = self._skip(batches, self._position)
+        self._steps = self._by_mistakes(batches, wanted) if wanted else self._by_batch(batches)
+
+    def _skip(self, batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
+        """Read past the rows that a resumed epoch has done."""
+        while self._read < rows:
+            batch = next(batches)
+            self._read += len(batch.t)
+        left, self._read = self._read - rows, rows
+        rest = [batch.span(len(batch.t) - left, len(batch.t))] if left else []
+        return (batch for part in (rest, batches) for batch in part)
+
+    def _clock(self, position: int) -> int:
+        """Return the examples averaged before a position in this epoch."""
+        return self._average.count + position - self._position if self._average else 0
+
+    def _settle(self, position: int) -> None:
+        if self._average:
+            self._average.count = self._clock(position)
+        self._position = position
+
+    def _by_batch(self, batches: Iterator[Batch]) -> Iterator[None]:
+        job, clock, size = self._job, self._clock(self._read), self._batch_size or 1
+        period = penalty_rows(job, size) if job.options.penalised else 0
+        for batch in batches:
+            clock, rows = self._clock(self._read), len(batch.t)
+            self._new_mistakes += torch_step(job, batch, self._average, clock)
+            self._read += rows
+            self._settle(self._read)
+            if period and (not self._batch_size or self._read % period == 0):
+                self._penalise(
+                    period if self._batch_size else rows, self._batch_size or rows, clock
+                )
+            yield
+        if period and self._batch_size and self._read % period:
+            self._penalise(self._read % period, size, clock)
+
+    def _penalise(self, rows: int, batch_size: int, clock: int) -> None:
+        with self._average.following(clock) if self._average else nullcontext():
+            penalise(self._job, rows, batch_size)
+
+    def _by_mistakes(self, batches: Iterator[Batch], wanted: int) -> Iterator[None]:
+        """Step on each `wanted` mistakes, and at the end of the epoch on those left over."""
+        held: list[Batch] = []
+        missing = wanted
+        for batch in batches:
+            start = 0
+            while start < len(batch.t):
+                window = batch.span(start, start + _SCAN_ROWS)
+                with evaluating(self._job.model):
+                    wrong = mistaken_rows(self._job, window, self._job.model(window.x))
+                if len(rows := wrong.nonzero()[:missing, 0]):
+                    held.append(window.take(rows))
+                missing -= len(rows)
+                used = len(window.t) if missing else int(rows[-1]) + 1
+                start, self._read = start + used, self._read + used
+                if not missing:
+                    self._step_on(held)
+                    held, missing = [], wanted
+                if not held:
+                    self._settle(self._read)
+                yield
+        if held:
+            self._step_on(held)
+            self._settle(self._read)
+
+    def _step_on(self, held: list[Batch]) -> None:
+        batch = joined(held)
+        torch_step(self._job, batch, self._average, self._clock(self._read - 1))
+        self._new_mistakes += len(batch.t)
+
+    def advance(self, until: int, *, pause_when_clean: bool) -> bool:
+        if self._steps is None:
+            self._begin_epoch()
+        assert self._steps
+        for _ in self._steps:
+            return False
+        done = self.progress()
+        if not self._read:
+            raise ValueError(f"the loader gave no rows in epoch {done.epochs + 1}")
+        repeated = done.repeated or (self._watch_cycles and self._repeats(done))
+        self._progress = done._replace(epochs=done.epochs + 1, position=0, repeated=repeated)
+        self._position, self._steps = 0, None
+        return True
+
+    def progress(self) -> Progress:
+        before, new = self._progress, int(self._new_mistakes)
+        self._new_mistakes.zero_()
+        self._progress = before._replace(
+            position=self._position,
+            examples=before.examples + self._position - before.position,
+            mistakes=before.mistakes + new,
+            epoch_mistakes=before.epoch_mistakes + new,
         )
         return self._progress
 
-    def _epoch(self) -> Iterator[Batch]:
-        epochs, mistakes = self._progress.epochs, self._progress.mistakes
-        if self._watch_cycles and not epochs:
-            self._anchor = self._state()
-        for index, batch in enumerate(self._job.training.loader):
-            x, t = self._job.prepared(batch)
-            self._examples += len(x)
-            yield x, t
-            self._recorder.advanced(
-                epochs + (index / self._batches if self._batches else 0), mistakes
-            )
-
-    def _misclassified(self, wanted: int) -> Iterator[Batch]:
-        """Yield batches of `wanted` mistakes, and at the end of the epoch those left over."""
-        job = self._job
-        held: list[Batch] = []
-        missing = wanted
-        for x, t in self._epoch():
-            start = 0
-            while start < len(x):
-                window = slice(start, start + _SCAN_ROWS)
-                with evaluating(job.model):
-                    scores = finite_scores(x[window], job.model(x[window]))
-                wrong = start + mistaken(scores, t[window], job.margin).nonzero()[:missing, 0]
-                if len(wrong):
-                    held.append((x[wrong], t[wrong]))
-                missing -= len(wrong)
-                start = window.stop if missing else int(wrong[-1]) + 1
-                if not missing:
-                    yield _joined(held)
-                    held, missing = [], wanted
-        if held:
-            yield _joined(held)
-
     def _state(self) -> list[Tensor]:
+        if not self._watch_cycles:
+            return []
         states = (state.values() for state in self._job.optimizer.state.values())
         tensors = [*self._job.parameters, *(value for state in states for value in state)]
         return [tensor.detach().clone() for tensor in tensors if isinstance(tensor, Tensor)]
 
-    def _repeats(self, epochs: int, mistakes: int) -> bool:
+    def _repeats(self, done: Progress) -> bool:
         """Brent's method, as in the kernel."""
         state = self._state()
         same = len(state) == len(self._anchor) and all(map(torch.equal, state, self._anchor))
-        if epochs & (epochs - 1) == 0:
+        if done.epochs & (done.epochs + 1) == 0:
             self._anchor = state
-        return same and mistakes > 0
+        return same and done.epoch_mistakes > 0
 
-    def correct(self) -> Progress:
-        assert self._job.training.rows
-        mistakes = int(torch_step(self._job, *self._job.training.rows))
-        total = self._progress.mistakes + mistakes
-        self._progress = self._progress._replace(mistakes=total, epoch_mistakes=mistakes)
-        return self._progress
+    def anchor(self) -> list[Tensor]:
+        return self._anchor
 
-    def defer_point(self, *, final: bool) -> bool:
-        return False
-
-    def publish(self) -> None:
-        """The model is always up to date."""
-
-    def flush(self) -> None:
-        """No point is ever deferred."""
-
-
-def _joined(batches: list[Batch]) -> Batch:
-    rows, targets = zip(*batches, strict=True)
-    return torch.cat(rows), torch.cat(targets)
+    def reload(self, mistakes: int = 0) -> None:
+        self._new_mistakes += mistakes

@@ -38,5 +38,8 @@ class Observer:
     def recorded(self, points: Curves, weights: np.ndarray | None) -> None:
         """Take the newest points of all the curves."""
 
+    def flush(self) -> None:
+        """A checkpoint is about to be saved: write out what has been recorded."""
+
     def close(self) -> None:
         """The run has ended, perhaps by an error or Ctrl-C."""

@@ -19,8 +19,8 @@ class Order:
         length: The rows in an epoch.
         whole: Whether an epoch visits every row.
         fixed: Whether every epoch takes the same steps.
-        kind, seed, first_epoch: What `kernels.order.draw` needs to continue the stream.
-        epochs_at_once: How many epochs one `prepare` serves, if not any number.
+        kind, seed: What `kernels.order.draw` needs to continue the stream.
+        one_epoch_at_a_time: Whether each epoch needs its own `prepare`.
     """
 
     name: str
@@ -30,8 +30,11 @@ class Order:
     fixed: bool
     kind = FIXED
     seed = 0
-    first_epoch = 0
-    epochs_at_once: int | None = None
+    one_epoch_at_a_time = False
+
+    def next_epoch(self) -> int:
+        """Return the number of the loader's next pass in the index stream."""
+        return 0
 
     def new_buffer(self) -> np.ndarray:
         """Return the index array that the kernel reads."""
@@ -54,12 +57,15 @@ class OwnOrder(Order):
     def __init__(self, sampler: OrderSampler, *, steps_by_batch: bool) -> None:
         self._sampler = sampler
         self.name, self.batch_size, self.length = sampler.order, sampler.batch_size, len(sampler.t)
-        self.seed, self.first_epoch = sampler.seed, sampler.epoch
+        self.seed = sampler.seed
         self.whole = self.name != "iid"
         # One sum over every row is the same in any order, and fastest as stored.
         self._as_stored = self.whole and steps_by_batch and self.batch_size == self.length
         self.kind = FIXED if self._as_stored else sampler.kind
         self.fixed = self.kind == FIXED
+
+    def next_epoch(self) -> int:
+        return self._sampler.epoch
 
     def new_buffer(self) -> np.ndarray:
         if self._as_stored:
@@ -87,7 +93,7 @@ class StockOrder(Order):
         self.fixed = type(sampler) is SequentialSampler
         self.name = "ordered" if self.fixed else "iid" if sampler.replacement else "shuffle"
         self.whole = self.name != "iid" and self.length == rows
-        self.epochs_at_once = None if self.fixed else 1
+        self.one_epoch_at_a_time = not self.fixed
 
     def new_buffer(self) -> np.ndarray:
         return np.arange(self.length, dtype=np.int32)

@@ -1,22 +1,47 @@
 """Turns measurements into curves, and passes them on to the observers."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from torchperc.training.history import Curves
+from torchperc.training.backend import Progress
+from torchperc.training.history import Curves, recorded_epochs
+from torchperc.training.job import Job
 from torchperc.training.observer import Observer
+
+_PROGRESS_SECONDS = 0.05
 
 
 class Recorder:
-    def __init__(self) -> None:
-        self.observers: Sequence[Observer] = ()
-        self._pieces: list[Curves] = []
+    """Holds the curves of a run. `marks` are the epochs to record, and end with the last."""
 
-    def advanced(self, epochs: float, mistakes: int) -> None:
-        for observer in self.observers:
-            observer.advanced(epochs, mistakes)
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.marks = recorded_epochs(job.epochs) if job.options.curves else np.array([job.epochs])
+        self._observers: Sequence[Observer] = ()
+        self._pieces: list[Curves] = []
+        self._next_report = 0.0
+
+    def start(self, observers: Sequence[Observer]) -> None:
+        self._observers = observers
+        for observer in observers:
+            observer.started(self._job)
+
+    def next_mark(self, epoch: int) -> int:
+        """Return the first epoch to record that is not before this one."""
+        return int(self.marks[self.marks.searchsorted(epoch)])
+
+    def advanced(self, progress: Callable[[], Progress]) -> None:
+        """Report progress, if it is time to. Reading it may be a sync with the device."""
+        if time.monotonic() < self._next_report:
+            return
+        self._next_report = time.monotonic() + _PROGRESS_SECONDS
+        now, order = progress(), self._job.order
+        epochs = now.epochs + (now.position / order.length if order else 0)
+        for observer in self._observers:
+            observer.advanced(epochs, now.mistakes)
 
     def add(
         self,
@@ -48,13 +73,22 @@ class Recorder:
         if weights is not None:
             norm = points["weights/norm"]
             points["train/distance"] = points["train/criterion"] / np.where(norm, norm, np.nan)
-        for observer in self.observers:
+        for observer in self._observers:
             derived = observer.derive(points, weights)
             points |= {name: np.array(values, ndmin=1) for name, values in derived.items()}
         self._pieces.append(points)
-        for observer in self.observers:
+        for observer in self._observers:
             observer.recorded(points, weights)
 
+    def resume(self, curves: Curves) -> None:
+        """Put an earlier part of the run before what is to come."""
+        self._pieces = [curves] if curves else []
+
+    def sync(self) -> None:
+        """Have the observers write out all that they have been given."""
+        for observer in self._observers:
+            observer.flush()
+
     def curves(self) -> Curves:
-        pieces = self._pieces
-        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        pieces, names = self._pieces, self._pieces[0] if self._pieces else ()
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in names}

@@ -1,0 +1,108 @@
+"""Rows as the kernels take them, and measurements on them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+
+from torchperc.checks import overflow_error, require_finite
+from torchperc.kernels.measure import measure, surely_misses
+from torchperc.kernels.panels import measure_panels
+from torchperc.kernels.vector import VECTOR_BYTES, aligned_zeros
+from torchperc.sparse import is_sparse
+from torchperc.targets import class_indices, positives
+from torchperc.training.data import Batch
+
+_PART_VALUES = 2**21  # the share of the data that a thread takes at a time
+_PROBE_ROWS = 1024
+
+
+class KernelData:
+    """Views of x, with the targets in the kernels' form.
+
+    Attributes:
+        arrays: The `data` tuple of `kernels.rows`.
+        row_values: The values stored for a row, on average.
+    """
+
+    def __init__(self, rows: Batch, outputs: int) -> None:
+        self._x = x = rows.x
+        self.rows = x.shape[0]
+        matrix: Any
+        if is_sparse(x):
+            parts = (x.values(), x.col_indices(), x.crow_indices())
+            matrix = tuple(part.contiguous().numpy() for part in parts)
+            values = matrix[0]
+        else:
+            values = matrix = x.numpy()
+        self.row_values = values.size // self.rows + 1
+
+        t = rows.t.reshape(self.rows, -1)
+        signs, classes = np.empty((0, 0), np.int8), np.empty(0, np.int32)
+        if t.shape[1] == outputs:
+            signs = positives(t).numpy().astype(np.int8, order="C") * 2 - 1
+        else:
+            classes = class_indices(t, outputs)[:, 0].numpy().astype(np.int32)
+        weights = np.empty(0, values.dtype) if rows.weight is None else rows.weight.numpy()
+        self.arrays = (matrix, signs, classes, weights)
+        self._total_weight = weights.sum(dtype=np.float64) if len(weights) else self.rows
+
+    def blame(self) -> NoReturn:
+        """Raise the reason why scores on these rows are not finite."""
+        require_finite(self._x, f"x (as {self._x.dtype})")
+        raise overflow_error(self._x.dtype)
+
+    def surely_missed_by(self, weights: np.ndarray, margin: float) -> bool:
+        """Whether a sample shows that a WEIGHT plane does not fit, however scores are rounded."""
+        scratch = np.empty((2, len(weights)), weights.dtype)
+        stride = self.rows // _PROBE_ROWS + 1
+        return surely_misses(self.arrays, self.rows, stride, weights, margin, scratch)
+
+    def measured(self, snapshots: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the criterion and the error rate of each WEIGHT plane."""
+        x, signs, _, weights = self.arrays
+        count, outputs, _ = snapshots.shape
+        if outputs == 1 and isinstance(x, np.ndarray) and not len(weights):
+            panels = _as_panels(snapshots[:, 0], x.shape[1])
+
+            def part(start: int, stop: int) -> np.ndarray:
+                scratch = np.empty((2, panels.shape[2]), x.dtype)
+                sums = np.zeros((2, len(panels), panels.shape[2]))
+                measure_panels(x[start:stop], signs[start:stop, 0], panels, margin, scratch, sums)
+                return sums.reshape(2, -1)[:, :count]
+
+        else:
+
+            def part(start: int, stop: int) -> np.ndarray:
+                scratch, sums = np.empty((2, outputs), snapshots.dtype), np.zeros((2, count))
+                measure(self.arrays, start, stop, snapshots, margin, scratch, sums)
+                return sums
+
+        criterion, errors = self._summed(part, (self.row_values + 16) * outputs)
+        if np.isnan(criterion).any():
+            self.blame()
+        return criterion, errors / self._total_weight
+
+    def _summed(self, part: Callable[[int, int], np.ndarray], row_cost: int) -> np.ndarray:
+        """Add up parts of the rows, cut the same way for any number of threads."""
+        parts = min(self.rows * row_cost // _PART_VALUES, self.rows)
+        if parts < 2:
+            return part(0, self.rows)
+        cuts = [self.rows * index // parts for index in range(parts + 1)]
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            return np.sum(list(threads.map(part, cuts, cuts[1:])), axis=0)
+
+
+def _as_panels(snapshots: np.ndarray, features: int) -> np.ndarray:
+    """Turn rows of weights into `kernels.panels` panels."""
+    lanes = VECTOR_BYTES // snapshots.itemsize
+    rows = np.zeros((-(-len(snapshots) // lanes) * lanes, features + 1), snapshots.dtype)
+    rows[: len(snapshots), :-1], rows[: len(snapshots), -1] = (
+        snapshots[:, :features],
+        snapshots[:, -lanes],
+    )
+    panels = aligned_zeros((len(rows) // lanes, features + 1, lanes), snapshots.dtype)
+    panels[:] = rows.reshape(-1, lanes, features + 1).transpose(0, 2, 1)
+    return panels
