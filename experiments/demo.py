@@ -1,11 +1,11 @@
-"""Train a perceptron seven ways on the Wisconsin breast-cancer data that scikit-learn bundles."""
+"""Train a perceptron seven ways on scikit-learn's breast-cancer data, then compare orders."""
 
 import argparse
 import sys
 from pathlib import Path
 
+import rich.box
 import torch
-from rich import box, print
 from rich.table import Table
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
@@ -32,7 +32,7 @@ def main(log_dir: Path, epochs: int) -> None:
         x, t, test_size=0.2, stratify=t, random_state=0
     )
     table = Table(
-        title=f"Breast cancer: {len(t_train)} rows, {len(t_test)} held out", box=box.SIMPLE
+        title=f"Breast cancer: {len(t_train)} rows, {len(t_test)} held out", box=rich.box.SIMPLE
     )
     table.add_column("method", no_wrap=True)
     for column in ("batch", "backend", "epochs", "mistakes", "train", "held out"):
@@ -58,7 +58,15 @@ def main(log_dir: Path, epochs: int) -> None:
         table.add_row(name, *map(str, counts), *(f"{1 - error:.1%}" for error in errors))
 
     table.caption = "Accuracy of the last weights"
-    print(table)
+    rich.print(table)
+
+    result = tp.compare(
+        x, t, batch_sizes=[1, 32, "N"], epochs=epochs, holdout=0.2, scale=True, log_dir=log_dir
+    )
+    figure = log_dir / "comparison.png"
+    result.save_figure(figure)
+    print(f"Does the order matter? Rosenblatt's rule on the same data:\n\n{result}\n")
+    print(f"Figure: {figure}")
     print(f"Curves: {Path(sys.executable).with_name('tensorboard')} --logdir {log_dir}")
 
 

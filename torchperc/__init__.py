@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torchperc import optim
+    from torchperc.comparison import compare
     from torchperc.fitting import fit
     from torchperc.loss import PerceptronLoss, perceptron_loss
     from torchperc.model import Perceptron
@@ -17,6 +18,7 @@ __all__ = [
     "Observer",
     "Perceptron",
     "PerceptronLoss",
+    "compare",
     "fit",
     "loader",
     "optim",
@@ -29,6 +31,7 @@ _HOMES = {
     "Observer": "training.observer",
     "Perceptron": "model",
     "PerceptronLoss": "loss",
+    "compare": "comparison",
     "fit": "fitting",
     "loader": "sampling",
     "perceptron_loss": "loss",

@@ -1,1 +1,1 @@
-"""Observers that show a run: TensorBoard and the progress bar."""
+"""Shows runs: TensorBoard, figures and the progress bar."""

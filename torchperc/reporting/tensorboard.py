@@ -1,9 +1,9 @@
-"""One run's curves and hyperparameters as a TensorBoard log."""
+"""One run's curves, pictures and hyperparameters as a TensorBoard log."""
 
 import itertools
 import math
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from os import PathLike
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from torch.utils.tensorboard import FileWriter
 
+from torchperc.reporting.pictures import Pictures
 from torchperc.training.history import Curves
+from torchperc.training.job import Job
 from torchperc.training.observer import Observer
 
 # Creating this file claims a folder, even against another process.
@@ -33,13 +35,17 @@ def claim_run_folder(log_dir: str | PathLike[str]) -> Path:
 
 
 class TensorBoardLog(Observer):
-    """Writes the curves whose names are tags, against examples seen."""
+    """Writes the curves whose names are tags, and a linear model's pictures, by examples seen."""
 
     def __init__(self, log_dir: str | PathLike[str], settings: Mapping[str, str | float]) -> None:
         self.folder = claim_run_folder(log_dir)
         self._writer = FileWriter(str(self.folder), max_queue=2000, flush_secs=2)
         # Without an experiment summary, the dashboard infers the columns from all the runs.
         self._writer.add_summary(hparams_pb(dict(settings), trial_id=str(self.folder)))
+        self._pictures: Pictures | None = None
+
+    def started(self, job: Job) -> None:
+        self._pictures = Pictures(job) if job.linear else None
 
     def recorded(self, points: Curves, weights: np.ndarray | None) -> None:
         tagged = {name: values.tolist() for name, values in points.items() if "/" in name}
@@ -49,6 +55,11 @@ class TensorBoardLog(Observer):
                 if not math.isnan(values[index]):
                     summary.value.add(tag=tag, simple_value=values[index])
             self._writer.add_summary(summary, step)
+        if self._pictures and weights is not None:
+            for picture in self._pictures.due(points, weights):
+                self._writer.add_summary(*picture)
 
     def close(self) -> None:
-        self._writer.close()
+        with closing(self._writer):
+            for picture in self._pictures.last() if self._pictures else ():
+                self._writer.add_summary(*picture)

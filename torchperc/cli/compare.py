@@ -1,0 +1,108 @@
+"""torchperc compare FILE"""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from torchperc.cli import common
+
+_DEFAULT_HOLDOUT = 0.2
+
+
+def compare(
+    file: common.File,
+    label: common.Label = None,
+    orders: Annotated[
+        str, typer.Option(help="Sampling orders. The first is the baseline.")
+    ] = "iid,shuffle,once,ordered,sorted",
+    batch_sizes: Annotated[str, typer.Option(help="Numbers, or N for all the rows.")] = "1,32,N",
+    rules: Annotated[
+        str, typer.Option(help="Any of rosenblatt, sgd, lnu, winnow and balanced-winnow.")
+    ] = "rosenblatt",
+    seeds: Annotated[int, typer.Option(min=1, help="The runs of each random order.")] = 30,
+    epochs: common.Epochs = 20,
+    holdout: Annotated[
+        float | None,
+        typer.Option(help=f"The share of rows held out. [default: {_DEFAULT_HOLDOUT}]"),
+    ] = None,
+    split_seed: Annotated[int, typer.Option(min=0, help="Chooses the held-out rows.")] = 0,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Hold out this file instead.")
+    ] = None,
+    scale: Annotated[bool, typer.Option(help="Standardise the features.")] = True,
+    bias: Annotated[bool, typer.Option(help="Learn a threshold.")] = True,
+    backend: Annotated[str, typer.Option(help="auto, fused or loop.")] = "auto",
+    n_jobs: Annotated[int | None, typer.Option(help="Threads. [default: one a core]")] = None,
+    log_dir: common.LogDir = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Compare sampling orders, batch sizes and rules over many seeds."""
+    from torchperc.files.examples import read_examples, read_like
+
+    sizes = [common.parse_batch_size(size) for size in batch_sizes.split(",")]
+    examples = read_examples(file, label)
+    test_examples = read_like(test, examples) if test else None
+
+    from torchperc import comparison
+
+    result = comparison.compare(
+        examples.x,
+        examples.t,
+        orders=orders.replace(",", " ").split(),
+        rules=rules.replace(",", " ").split(),
+        batch_sizes=sizes,
+        seeds=seeds,
+        epochs=epochs,
+        test=test_examples and (test_examples.x, test_examples.t),
+        holdout=_DEFAULT_HOLDOUT if holdout is None and not test else holdout,
+        split_seed=split_seed,
+        bias=bias,
+        scale=scale,
+        log_dir=log_dir or common.default_log_dir(file),
+        backend=backend,
+        n_jobs=n_jobs,
+    )
+    assert result.log_dir
+    figure, table = result.log_dir / "curves.png", result.log_dir / "table.csv"
+    result.save_figure(figure)
+    result.to_csv(table)
+
+    notes = examples.notes + [
+        f"Test file: {n}" for n in (test_examples.notes if test_examples else [])
+    ]
+    facts = {
+        "rows": len(examples.t) - len(result.held_out),
+        "test_rows": len(test_examples.t if test_examples else result.held_out),
+        "features": len(examples.features),
+        "label": examples.label,
+        "classes": examples.classes,
+        "notes": notes,
+        "table": [_without_infinities(row) for row in result.table],
+        "differences": [
+            _without_infinities(asdict(one)) | {"clear": one.clear} for one in result.differences
+        ],
+        "verdict": result.verdict,
+        "runs": [_without_infinities(run) for run in result.runs],
+        "figure": str(figure),
+        "csv": str(table),
+        "log_dir": str(result.log_dir),
+    }
+    lines = [
+        f"data      {facts['rows']:,} rows to train on, {facts['test_rows']:,} held out, "
+        f"{facts['features']:,} features, {'scaled' if scale else 'raw'}",
+        f"label     {examples.label}: {', '.join(map(repr, examples.classes))}",
+        *(f"note      {note}" for note in notes),
+        *f"\n{result}\n\n".splitlines(),
+        f"figure    {figure}",
+        f"table     {table}",
+        f"view      {common.tensorboard_command(result.log_dir)}",
+    ]
+    common.report(facts, lines, as_json=as_json)
+
+
+def _without_infinities(row: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity."""
+    return {key: None if value in (math.inf, -math.inf) else value for key, value in row.items()}

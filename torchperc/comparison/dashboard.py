@@ -1,0 +1,79 @@
+"""A comparison as TensorBoard runs: one for each configuration, and one for the verdict."""
+
+import itertools
+import math
+import re
+from contextlib import closing, suppress
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from torch.utils.tensorboard import FileWriter, summary
+
+from torchperc.comparison.sample import METRICS, TAGS, Sample
+from torchperc.comparison.verdict import Verdict
+from torchperc.reporting.bands import band
+from torchperc.reporting.tensorboard import TensorBoardLog
+
+
+def write_dashboard(
+    log_dir: str | PathLike[str], samples: list[Sample], epochs: np.ndarray, verdict: Verdict
+) -> Path:
+    """Write into the first free subfolder comparison-1, comparison-2, ..., and return it."""
+    for number in itertools.count(1):
+        folder = Path(log_dir).expanduser() / f"comparison-{number}"
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    for sample in samples:
+        _write_sample(folder, sample, epochs)
+
+    charts = {
+        METRICS[metric]: ["Margin", _band_tags(tag)]
+        for metric, tag in TAGS.items()
+        if metric in samples[0].finals
+    }
+    with closing(FileWriter(str(folder / "verdict"))) as writer:
+        writer.add_summary(summary.custom_scalars({"Median and middle 80% of runs": charts}))
+        writer.add_summary(summary.text("verdict", _markdown(verdict)), 0)
+    return folder
+
+
+def _band_tags(tag: str) -> list[str]:
+    # A margin chart finds its value by regular expression, so no tag may contain another.
+    return [tag, *(f"spread/{tag.replace('/', '_')}_{end}" for end in ("low", "high"))]
+
+
+def _write_sample(folder: Path, sample: Sample, epochs: np.ndarray) -> None:
+    cell, examples = sample.cell, epochs * sample.epoch_rows
+    points = {"examples": examples}
+    for tag in sample.histories[0].curves:
+        if "/" in tag:
+            tags = _band_tags(tag) if tag in TAGS.values() else [tag]
+            points |= zip(tags, band(sample.curves(tag, epochs)), strict=False)
+
+    finals = {metric: np.median(values) for metric, values in sample.finals.items()}
+    finals["converged"] = sample.converged / len(sample.histories)
+    settings = {
+        "rule": cell.rule,
+        "order": cell.sampling,
+        "batch_size": sample.epoch_rows if cell.whole_batch else cell.recipe.batch_size,
+        "runs": len(sample.histories),
+    }
+    with closing(TensorBoardLog(folder / re.sub(r"[^\w.=-]+", "_", str(cell)), settings)) as log:
+        log.recorded(points, None)
+        # The HParams table starts with the first few metrics in alphabetical order.
+        last = {
+            f"final/{name}": np.array([value])
+            for name, value in finals.items()
+            if name not in ("criterion", "mistakes") and math.isfinite(value)
+        }
+        log.recorded({"examples": examples[-1:], **last}, None)
+
+
+def _markdown(verdict: Verdict) -> str:
+    blocks = [
+        f"**{heading}**\n\n" + "\n".join(f"- {line}" for line in lines)
+        for heading, lines in verdict.sections()
+    ]
+    return "\n\n".join([*blocks, verdict.caveat()])
