@@ -1,4 +1,4 @@
-"""Train a perceptron seven ways on scikit-learn's breast-cancer data, then compare orders."""
+"""Train seven ways, then compare sampling orders, on data that scikit-learn bundles."""
 
 import argparse
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 import rich.box
 import torch
 from rich.table import Table
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.model_selection import train_test_split
 
 import torchperc as tp
@@ -60,12 +60,20 @@ def main(log_dir: Path, epochs: int) -> None:
     table.caption = "Accuracy of the last weights"
     rich.print(table)
 
+    images, digits = load_digits(return_X_y=True)
     result = tp.compare(
-        x, t, batch_sizes=[1, 32, "N"], epochs=epochs, holdout=0.2, scale=True, log_dir=log_dir
+        images,
+        digits % 2,
+        batch_sizes=[1, 32, "N"],
+        epochs=epochs,
+        holdout=0.2,
+        scale=True,
+        log_dir=log_dir,
     )
     figure = log_dir / "comparison.png"
     result.save_figure(figure)
-    print(f"Does the order matter? Rosenblatt's rule on the same data:\n\n{result}\n")
+    print("Does the order matter? Rosenblatt's rule on odd against even handwritten digits:")
+    print(f"\n{result}\n")
     print(f"Figure: {figure}")
     print(f"Curves: {Path(sys.executable).with_name('tensorboard')} --logdir {log_dir}")
 

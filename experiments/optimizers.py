@@ -22,7 +22,7 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
 }
 
 
-def main(log_dir: Path, seeds: int = 5, epochs: int = 15) -> Figure:
+def main(log_dir: Path, seeds: int = 5, epochs: int = 10) -> Figure:
     x, t = common.breast_cancer()
     figure, axes = common.panels(1, 3, sharey=True)
     for ax, (method, batch_size) in zip(axes, BATCH_SIZES.items(), strict=True):

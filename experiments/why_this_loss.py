@@ -15,7 +15,7 @@ from torch import Tensor
 import torchperc as tp
 from experiments import common, families
 
-START = (-1.5, 1.5)
+START = (-1.0, 1.2)
 
 
 def mistake_count(weight: Tensor, scores: Tensor, t: Tensor) -> Tensor:
@@ -31,7 +31,7 @@ def criterion(weight: Tensor, scores: Tensor, t: Tensor) -> Tensor:
     return tp.perceptron_loss(scores, t)
 
 
-class Path2D(tp.Observer):
+class Trail(tp.Observer):
     def derive(self, points: dict, weights: np.ndarray | None) -> dict:
         assert weights is not None
         return {"weights/w1": weights[:, 0, 0], "weights/w2": weights[:, 0, 1]}
@@ -46,7 +46,7 @@ def main(log_dir: Path, resolution: int = 100) -> Figure:
     figure, axes = common.panels(1, 3, sharey=True)
     for ax, loss in zip(axes, (mistake_count, signed_distance, criterion), strict=True):
         surface = torch.stack([loss(w, x @ w, t) for w in grid]).reshape(resolution, -1).T
-        figure.colorbar(ax.pcolormesh(axis, axis, surface), ax=ax)
+        figure.colorbar(ax.pcolormesh(axis.numpy(), axis.numpy(), surface.numpy()), ax=ax)
 
         model = tp.Perceptron(2, bias=False)
         model.load_state_dict({"weight": torch.tensor([START])})
@@ -56,7 +56,7 @@ def main(log_dir: Path, resolution: int = 100) -> Figure:
             torch.optim.SGD(model.parameters(), lr=0.02),
             criterion=partial(loss, model.weight),
             epochs=40,
-            observers=[Path2D()],
+            observers=[Trail()],
             log_dir=log_dir / loss.__name__,
         ).curves
         path = np.vstack([START, np.column_stack([curves["weights/w1"], curves["weights/w2"]])])

@@ -1,8 +1,20 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
 import pytest
+import torch
+from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
+import torchperc as tp
 from tests.problems import AND, XOR, gaussian, scalars, train, weights
+from torchperc.reporting.boundary import plot_boundary
+from torchperc.reporting.pictures import MAX_MOMENTS, MAX_ROWS
+
+ROOT = Path(__file__).parent.parent
 
 
 def hparams(folder):
@@ -42,3 +54,62 @@ def test_logging_changes_no_result(backend, tmp_path):
     options = {"order": "iid", "epochs": 3, "backend": backend}
     logged, _ = train("sgd", *gaussian(30, 3), log_dir=tmp_path, **options)
     assert weights(logged) == weights(train("sgd", *gaussian(30, 3), **options)[0])
+
+
+def pictures(folder):
+    return EventAccumulator(str(folder), size_guidance={"histograms": 0, "images": 0}).Reload()
+
+
+def test_pictures_follow_the_weights_to_the_end(backend, tmp_path):
+    train("sgd", *AND, epochs=10**9, log_dir=tmp_path, backend=backend)
+    log = pictures(tmp_path)
+    frames = log.Images("train/boundary")
+    assert (frames[0].step, frames[-1].step) == (4, 24)
+    assert frames[0].encoded_image_string != frames[-1].encoded_image_string
+    values, margins = (
+        log.Histograms(tag)[-1].histogram_value
+        for tag in ("weights/values", "train/signed_margins")
+    )
+    assert (values.num, values.min, values.max) == (2, 1, 2)  # w = (2, 1), θ = 3
+    assert (margins.num, margins.min) == (4, 0)
+    assert margins.sum == pytest.approx((3 + 2 + 1 + 0) / 5**0.5)
+
+
+def test_pictures_are_thinned_and_sampled(tmp_path):
+    _, history = train("sgd", *gaussian(1500, 3), order="iid", epochs=3000, log_dir=tmp_path)
+    log = pictures(tmp_path)
+    margins = log.Histograms("train/signed_margins")
+    assert MAX_MOMENTS / 2 < len(margins) <= MAX_MOMENTS
+    assert margins[-1].step == history.examples
+    assert margins[-1].histogram_value.num == MAX_ROWS
+    assert log.Tags()["images"] == []
+
+
+def test_zero_weights_have_no_margins(tmp_path):
+    train("sgd", torch.ones(3, 2), torch.ones(3), log_dir=tmp_path)
+    assert pictures(tmp_path).Tags()["histograms"] == ["weights/values"]
+
+
+@pytest.mark.parametrize("t", [torch.arange(3), torch.eye(3)], ids=["classes", "multilabel"])
+def test_margins_of_several_outputs_are_not_negative_once_converged(t, tmp_path):
+    model = tp.Perceptron(2, 3)
+    loader, rule = tp.loader([[1, 0], [0, 1], [-1, -1]], t), tp.optim.Rosenblatt(model.parameters())
+    assert tp.fit(model, loader, rule, epochs=50, log_dir=tmp_path).converged
+    margins = pictures(tmp_path).Histograms("train/signed_margins")[-1].histogram_value
+    assert margins.num == t.numel()
+    assert margins.min >= 0
+
+
+def test_the_boundary_rings_the_mistakes():
+    x, t = (part.double().numpy() for part in XOR)
+    ax = plot_boundary(Figure().subplots(), x, t, np.array([[1, 1, -0.5]]))
+    assert ax.lines[0].get_xydata().tolist() == [[1, 1]]
+
+
+def test_a_run_without_images_leaves_matplotlib_alone(tmp_path):
+    script = (
+        "import sys; from tests.problems import gaussian, train;"
+        "train('sgd', *gaussian(9, 3), epochs=2, log_dir=sys.argv[1]);"
+        "assert 'matplotlib' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=ROOT)

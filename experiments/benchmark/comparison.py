@@ -31,12 +31,14 @@ def scikit_learn(
             done.result()
 
 
-def main(file: Path, seeds: int, epochs: int, n_jobs: int, repeats: int) -> None:
+def main(file: Path, seeds: int, epochs: int, n_jobs: int, repeats: int, dtype: str) -> None:
     examples = read_examples(file)
-    x, t = Scaling.for_rule(examples.x, "rosenblatt")(examples.x), examples.t
+    x, t = Scaling.for_rule(examples.x, "rosenblatt")(examples.x).astype(dtype), examples.t
     ours = partial(tp.compare, x, t, seeds=seeds, epochs=epochs, n_jobs=n_jobs)
     theirs = partial(scikit_learn, x, t, seeds=seeds, epochs=epochs, n_jobs=n_jobs)
-    print(f"{x.shape[0]:,} × {x.shape[1]}, {seeds} seeds, {epochs} epochs, {n_jobs} threads")
+    print(
+        f"{x.shape[0]:,} × {x.shape[1]} {dtype}, {seeds} seeds, {epochs} epochs, {n_jobs} threads"
+    )
 
     (seconds,) = median_seconds({"": partial(ours, batch_sizes=[1, 32, "N"])}, repeats).values()
     print(f"5 orders × 3 batch sizes: {seconds:.2f} s")
@@ -56,5 +58,6 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--n-jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--dtype", choices=["float64", "float32"], default="float64")
     parser.add_argument("--repeats", type=int, default=3)
     main(**vars(parser.parse_args()))

@@ -30,7 +30,7 @@ def write_dashboard(
 
     charts = {
         METRICS[metric]: ["Margin", _band_tags(tag)]
-        for metric, tag in TAGS.items()
+        for metric, tag in reversed(TAGS.items())  # the last is shown first
         if metric in samples[0].finals
     }
     with closing(FileWriter(str(folder / "verdict"))) as writer:
@@ -41,7 +41,8 @@ def write_dashboard(
 
 def _band_tags(tag: str) -> list[str]:
     # A margin chart finds its value by regular expression, so no tag may contain another.
-    return [tag, *(f"spread/{tag.replace('/', '_')}_{end}" for end in ("low", "high"))]
+    # TensorBoard lists tags alphabetically, so those added here sort after the curves.
+    return [tag, *(f"within_80/{tag.replace('/', '_')}_{end}" for end in ("low", "high"))]
 
 
 def _write_sample(folder: Path, sample: Sample, epochs: np.ndarray) -> None:
@@ -52,8 +53,12 @@ def _write_sample(folder: Path, sample: Sample, epochs: np.ndarray) -> None:
             tags = _band_tags(tag) if tag in TAGS.values() else [tag]
             points |= zip(tags, band(sample.curves(tag, epochs)), strict=False)
 
-    finals = {metric: np.median(values) for metric, values in sample.finals.items()}
-    finals["converged"] = sample.converged / len(sample.histories)
+    outcome = {
+        "examples": examples[-1:],
+        "when_converged/share": np.array([sample.converged / len(sample.histories)]),
+    }
+    if math.isfinite(needed := np.median(sample.finals["examples_to_converge"])):
+        outcome["when_converged/examples"] = np.array([needed])
     settings = {
         "rule": cell.rule,
         "order": cell.sampling,
@@ -62,13 +67,7 @@ def _write_sample(folder: Path, sample: Sample, epochs: np.ndarray) -> None:
     }
     with closing(TensorBoardLog(folder / re.sub(r"[^\w.=-]+", "_", str(cell)), settings)) as log:
         log.recorded(points, None)
-        # The HParams table starts with the first few metrics in alphabetical order.
-        last = {
-            f"final/{name}": np.array([value])
-            for name, value in finals.items()
-            if name not in ("criterion", "mistakes") and math.isfinite(value)
-        }
-        log.recorded({"examples": examples[-1:], **last}, None)
+        log.recorded(outcome, None)
 
 
 def _markdown(verdict: Verdict) -> str:

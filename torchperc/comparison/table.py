@@ -11,8 +11,8 @@ from torchperc.reporting.bands import band
 
 _ENDS = ("", "_low", "_high")
 LEGEND = (
-    "Medians, and below them the range of the middle 80% of runs. A deterministic order is one run, with no "
-    'range. ">" marks runs still unconverged at the budget.'
+    "Medians, and below them the range of the middle 80% of runs. A deterministic order is one "
+    'run, with no range. ">" marks runs still unconverged at the budget.'
 )
 
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-
 from torchperc.comparison.intervals import fewest_values, median_interval
 from torchperc.comparison.sample import METRICS, Sample
+from torchperc.reporting.bands import band
 
 _SPEED = "examples_to_converge"
 
@@ -53,9 +52,12 @@ class Verdict:
         for metric in (self._error, _SPEED)[: 2 if sample.converged or baseline.converged else 1]:
             # Capping an unconverged run at the budget can shrink a gap, but never reverse it.
             ours, theirs = (one.finals[metric].clip(max=one.budget) for one in (sample, baseline))
-            median = float(np.median(ours - theirs))
-            exact = _exact(sample, baseline)
-            low, high = (median, median) if exact else median_interval(ours - theirs, self._risk)
+            median, low, high = map(float, band(ours - theirs))
+            if not _exact(sample, baseline):
+                sure = median_interval(ours - theirs, self._risk)
+                # Any lone run differs from a median; it must also stand out from most of the runs.
+                lone = sample.cell.deterministic or baseline.cell.deterministic
+                low, high = (min(low, sure[0]), max(high, sure[1])) if lone else sure
             yield Difference(str(sample.cell), str(baseline.cell), metric, median, low, high)
 
     def sections(self) -> list[tuple[str, list[str]]]:
@@ -83,11 +85,12 @@ class Verdict:
                 f"Too few seeds: no difference that depends on the seed can be clear at "
                 f"{self._level * 100:g}% confidence with fewer than {needed}."
             )
+        lone = any(one.cell.deterministic for _, *pair in self._pairs for one in pair)
         return (
             f"Differences are medians over {self._seeds} paired seeds. Their intervals hold all "
             f"together with {self._level * 100:g}% confidence. They cover the luck of the order on "
             "these rows, not the luck of which rows were collected or held out."
-        )
+        ) + lone * " A deterministic order may end on a lucky or unlucky epoch: see its curve."
 
     def __str__(self) -> str:
         blocks = ["\n  ".join([heading, *lines]) for heading, lines in self.sections()]

@@ -63,7 +63,7 @@ class BoundaryFrames:
 
     def __init__(self, x: np.ndarray, t: np.ndarray) -> None:
         self._rows = x, t
-        self._canvas: Any = FigureCanvasAgg(Figure(figsize=(4, 3.6), dpi=100))
+        self._canvas: Any = FigureCanvasAgg(Figure(figsize=(4, 3.6), dpi=80))
         self._ax = self._canvas.figure.add_axes((0.14, 0.09, 0.82, 0.81))
 
     def render(self, weights: np.ndarray) -> np.ndarray:

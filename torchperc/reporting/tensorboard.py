@@ -41,7 +41,8 @@ class TensorBoardLog(Observer):
         self.folder = claim_run_folder(log_dir)
         self._writer = FileWriter(str(self.folder), max_queue=2000, flush_secs=2)
         # Without an experiment summary, the dashboard infers the columns from all the runs.
-        self._writer.add_summary(hparams_pb(dict(settings), trial_id=str(self.folder)))
+        trial = f"{self.folder.name} in {self.folder.parent}"  # a narrow column shows the start
+        self._writer.add_summary(hparams_pb(dict(settings), trial_id=trial))
         self._pictures: Pictures | None = None
 
     def started(self, job: Job) -> None:
