@@ -48,7 +48,7 @@ def main(log_dir: Path, epochs: int) -> None:
             recipe.loader(rows, t_train),
             recipe.optimizer(model),
             epochs=epochs,
-            criterion=recipe.criterion(),
+            **recipe.options(),
             validation=(scale(x_test), t_test),
             log_dir=log_dir / name.lower().replace(" ", "-"),
             backend=backend,

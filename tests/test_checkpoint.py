@@ -1,5 +1,6 @@
 import _thread
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import torchperc as tp
-from tests.problems import AND, XOR, gaussian, learner, train, weights
+from tests.problems import AND, XOR, gaussian, learner, scalars, train, weights
 from torchperc.training import fused, recorder
 
 
@@ -83,6 +84,17 @@ def test_adam_dropout_and_a_scheduler_resume(tmp_path):
         return model, LOADERS["stock"](*gaussian(22, 3)), adam, extra
 
     assert_resumes_exactly(make, tmp_path / "run.ckpt", epochs=4)
+
+
+def test_a_resumed_curve_does_not_double_back(backend, tmp_path):
+    path, log = tmp_path / "run.ckpt", tmp_path / "log"
+    options = {"checkpoint": path, "log_dir": log, "backend": backend}
+    train("sgd", *XOR, epochs=3, **options)
+    shutil.copy(path, tmp_path / "early.ckpt")
+    train("sgd", *XOR, epochs=5, **options)
+    shutil.copy(tmp_path / "early.ckpt", path)  # as if killed before the next save
+    assert train("sgd", *XOR, epochs=7, **options)[1].log_dir == log
+    assert [step for step, _ in scalars(log)["train/mistakes"]] == list(range(4, 32, 4))
 
 
 def test_a_cycle_is_noticed_across_resumes(backend, tmp_path):

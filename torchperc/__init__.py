@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from torchperc import optim
     from torchperc.comparison import compare
+    from torchperc.estimator import PerceptronClassifier
     from torchperc.fitting import fit
     from torchperc.loss import PerceptronLoss, perceptron_loss
     from torchperc.model import Perceptron
@@ -17,6 +18,7 @@ __all__ = [
     "History",
     "Observer",
     "Perceptron",
+    "PerceptronClassifier",
     "PerceptronLoss",
     "compare",
     "fit",
@@ -30,6 +32,7 @@ _HOMES = {
     "History": "training.history",
     "Observer": "training.observer",
     "Perceptron": "model",
+    "PerceptronClassifier": "estimator",
     "PerceptronLoss": "loss",
     "compare": "comparison",
     "fit": "fitting",

@@ -56,6 +56,13 @@ def as_rows(x: Any) -> Tensor:
     return sparse.from_torch(sparse.csr(starts, columns[: x.nnz], values[: x.nnz], x.shape[1]))
 
 
+def as_array(x: Tensor) -> Any:
+    """Return dense rows as a NumPy array, and sparse ones as a SciPy CSR array."""
+    x = x.detach().cpu()
+    x = cast(x, torch.float32) if x.dtype in (torch.float16, torch.bfloat16) else x
+    return sparse.to_scipy(x) if is_sparse(x) else x.numpy()
+
+
 def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
     """Return x in this type, sharing what need not change."""
     if x.dtype == dtype:

@@ -79,6 +79,19 @@ def require_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
+def require_device(name: Any) -> torch.device:
+    """Return the torch device of this name, if this machine has it."""
+    try:
+        device = torch.device(name)
+        if device.type != "cpu":
+            torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
+        raise ValueError(
+            f"device {name!r} is not available: {str(error).splitlines()[0]}"
+        ) from None
+    return device
+
+
 def require_features(x: Tensor, features: int) -> None:
     """Raise a ValueError unless the rows of `x` have `features` values each."""
     if x.ndim == 0 or x.shape[-1] != features:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -18,6 +18,9 @@ from torchperc.training.history import History
 from torchperc.training.job import Job
 from torchperc.training.observer import Observer
 from torchperc.training.options import Options
+
+if TYPE_CHECKING:
+    from torchperc.reporting.tensorboard import TensorBoardLog
 
 
 def fit(
@@ -102,11 +105,31 @@ def fit(
         saved = Checkpoint(Path(checkpoint).expanduser(), job, driver.backend.name)
     listeners, folder = [*observers, ProgressBar(job.epochs)], None
     if log_dir is not None:
-        from torchperc.reporting.tensorboard import TensorBoardLog  # slow to import
-
-        log = TensorBoardLog(log_dir, job.settings(driver.backend.name))
+        log = _open_log(log_dir, job.settings(driver.backend.name), saved)
         listeners, folder = [*listeners, log], log.folder
     with ExitStack() as stack:
         for listener in listeners:
             stack.callback(listener.close)
         return replace(driver.run(listeners, saved), log_dir=folder)
+
+
+def _open_log(
+    log_dir: str | PathLike[str], settings: dict[str, Any], saved: Checkpoint | None
+) -> "TensorBoardLog":
+    """Go on with the checkpoint's log if it is under `log_dir`, and else start a new one."""
+    from torchperc.reporting.tensorboard import TensorBoardLog, claim_run_folder  # slow to import
+
+    base, folder = Path(log_dir).expanduser(), saved and saved.log_folder
+    if (
+        saved
+        and saved.state
+        and folder
+        and folder.is_dir()
+        and base.resolve() in (folder, folder.parent)
+    ):
+        folder = base / folder.relative_to(base.resolve())
+        return TensorBoardLog(folder, settings, resume_after=saved.state["progress"]["examples"])
+    log = TensorBoardLog(claim_run_folder(base), settings)
+    if saved:
+        saved.log_folder = log.folder
+    return log

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from rich import box, print
+from rich import print
 from rich.table import Table
 
 import torchperc as tp
 from experiments.benchmark import contenders
-from experiments.benchmark.timing import median_seconds
+from experiments.benchmark.timing import median_seconds, new_table
 from torchperc.files.examples import read_examples
 
 # Rows, features, and the share of flipped labels, which keeps every peer from stopping early.
@@ -34,13 +34,6 @@ def fresh_shapes(count: int) -> list[Shape]:
     random = np.random.default_rng()
     widths = sorted(int(10 ** random.uniform(0.5, 3.2)) for _ in range(count))
     return [(max(int(10 ** random.uniform(4, 7.5)) // d, 8 * d), d, 0.1) for d in widths]
-
-
-def new_table(title: str, *columns: str) -> Table:
-    table = Table(title=title, box=box.MARKDOWN)
-    for column in columns:
-        table.add_column(column, justify="right")
-    return table
 
 
 def run_exactly(

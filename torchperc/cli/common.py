@@ -5,12 +5,9 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
-
-if TYPE_CHECKING:
-    import torch
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file with a label column.")]
 Label = Annotated[
@@ -34,19 +31,6 @@ def parse_batch_size(text: str) -> int | Literal["N"]:
     if not text.strip().isdecimal() or int(text) < 1:
         raise ValueError(f"--batch-size must be a number from 1, or N, not {text!r}")
     return int(text)
-
-
-def parse_device(name: str) -> "torch.device":
-    import torch
-
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(
-            f"device {name!r} is not available: {str(error).splitlines()[0]}"
-        ) from None
-    return device
 
 
 def default_log_dir(file: Path) -> Path:

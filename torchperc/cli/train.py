@@ -44,13 +44,14 @@ def train(
 
     import torch
 
+    from torchperc.checks import require_device
     from torchperc.fitting import fit
     from torchperc.recipe import for_real_features
     from torchperc.scaling import Scaling
 
     recipe = for_real_features(rule, batch_size=rows_a_step, order=order, seed=seed)
     scaling = Scaling.for_rule(training.x, rule) if scale else None
-    place = common.parse_device(device)
+    place = require_device(device)
 
     def tensors(examples: "Examples") -> tuple[torch.Tensor, torch.Tensor]:
         x = scaling(examples.x) if scaling else examples.x
@@ -65,7 +66,7 @@ def train(
         recipe.loader(*rows),
         recipe.optimizer(model),
         epochs=epochs,
-        criterion=recipe.criterion(),
+        **recipe.options(),
         validation=test_rows,
         log_dir=log_dir,
     )

@@ -13,7 +13,7 @@ from torch.utils.tensorboard import FileWriter, summary
 from torchperc.comparison.sample import METRICS, TAGS, Sample
 from torchperc.comparison.verdict import Verdict
 from torchperc.reporting.bands import band
-from torchperc.reporting.tensorboard import TensorBoardLog
+from torchperc.reporting.tensorboard import TensorBoardLog, claim_run_folder
 
 
 def write_dashboard(
@@ -65,7 +65,9 @@ def _write_sample(folder: Path, sample: Sample, epochs: np.ndarray) -> None:
         "batch_size": sample.epoch_rows if cell.whole_batch else cell.recipe.batch_size,
         "runs": len(sample.histories),
     }
-    with closing(TensorBoardLog(folder / re.sub(r"[^\w.=-]+", "_", str(cell)), settings)) as log:
+    with closing(
+        TensorBoardLog(claim_run_folder(folder / re.sub(r"[^\w.=-]+", "_", str(cell))), settings)
+    ) as log:
         log.recorded(points, None)
         log.recorded(outcome, None)
 

@@ -36,15 +36,15 @@ def run_cells(
 
     def run(cell: Cell, offset: int) -> History:
         recipe, data = replace(cell.recipe, seed=cell.recipe.seed + offset), cells[cell]
-        model = recipe.model(data.training[0])
+        model = recipe.model(data.training.x, data.outputs)
         try:
             return fit(
                 model,
-                recipe.loader(*data.training),
+                recipe.loader(*data.training[:2], data.outputs),
                 recipe.optimizer(model),
                 epochs=epochs,
-                criterion=recipe.criterion(),
-                validation=data.test,
+                **recipe.options(),
+                validation=data.test and recipe.loader(*data.test[:2], data.outputs),
                 backend=backend,
                 observers=[cancellation],
             )
@@ -53,7 +53,7 @@ def run_cells(
 
     # Bad settings fail before any work, and torch's lazy imports happen on one thread.
     for cell, data in cells.items():
-        cell.recipe.optimizer(cell.recipe.model(data.training[0]))
+        cell.recipe.optimizer(cell.recipe.model(data.training.x, data.outputs))
 
     tasks = [
         (cell, offset) for cell in cells for offset in range(1 if cell.deterministic else seeds)

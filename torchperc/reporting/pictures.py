@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import summary
 
-from torchperc.sampling import Rows
+from torchperc.arrays import cast, linear
+from torchperc.sparse import is_sparse
 from torchperc.targets import align, positives
 from torchperc.training.data import Batch
 from torchperc.training.history import Curves
@@ -29,7 +30,7 @@ class Pictures:
         self._due = np.geomspace(1, job.epochs, MAX_MOMENTS - 1).round()
         self._reached = 0
         self._latest: tuple[np.ndarray, int] | None = None
-        self._rows = job.training.rows and _sampled(job.training.rows)
+        self._rows = _sampled(job.training.rows) if job.training.rows else None
         self._frames = None
         if self._rows and self._rows[0].shape[1] == 2 and self._rows[1][0].numel() == 1:
             from torchperc.reporting.boundary import BoundaryFrames  # imports matplotlib
@@ -63,15 +64,15 @@ class Pictures:
             yield summary.image("train/boundary", frame, dataformats="HWC"), step
 
 
-def _sampled(rows: Batch) -> Batch:
+def _sampled(rows: Batch) -> tuple[Tensor, Tensor]:
     """A fixed random choice of rows, in float64 on the CPU."""
-    x, t = rows
-    stored = x.numel() if x.layout == torch.strided else x.values().numel()
+    x, t, _ = rows
+    stored = x.values().numel() if is_sparse(x) else x.numel()
     count = min(max(_MAX_VALUES * len(t) // (stored + 1), _FEWEST_ROWS), MAX_ROWS)
     if count < len(t):
         chosen = np.sort(np.random.default_rng(0).choice(len(t), count, replace=False))
-        x, t = Rows(x, t).__getitems__(torch.from_numpy(chosen).to(t.device))
-    return x.cpu().double(), t.cpu().double()
+        x, t, _ = rows.take(torch.from_numpy(chosen).to(t.device))
+    return cast(x.cpu(), torch.float64), t.cpu().double()
 
 
 def _signed_margins(x: Tensor, t: Tensor, weights: Tensor) -> Tensor:
@@ -79,7 +80,7 @@ def _signed_margins(x: Tensor, t: Tensor, weights: Tensor) -> Tensor:
 
     Among classes it is the true score's lead over the best other, divided by the weights' norm.
     """
-    scores, t = align(x @ weights[:, :-1].T + weights[:, -1], t)
+    scores, t = align(linear(x, weights[:, :-1], weights[:, -1]), t)
     if t.shape == scores.shape:
         return torch.where(positives(t), scores, -scores) / weights[:, :-1].norm(dim=1)
     rival = scores.scatter(1, t.long(), -math.inf).amax(1, keepdim=True)
