@@ -41,6 +41,7 @@ def sample(name, errors, epochs, order="iid", budget=50):
             0,
             10 * min(needed, budget),
             "fused",
+            "last",
             {"train/error_rate": [error], "epoch_mistakes": [1]},
         )
         for error, needed in zip(errors, epochs, strict=True)

@@ -17,13 +17,11 @@ from torchperc.training.class_weights import class_weights, row_weights
 
 RULES = ("sgd", "rosenblatt", "lnu", "winnow", "balanced-winnow")
 DEFAULT_NU = 0.25
-_FEWEST_EPOCHS = 10
-_FEWEST_EXAMPLES = 50_000
 
 
 def default_epochs(rows: int) -> int:
-    """Return a budget that is enough for an average, and lets a small separable set converge."""
-    return max(_FEWEST_EPOCHS, -(-_FEWEST_EXAMPLES // rows))
+    """Return ten epochs, past which an average starts to overfit; more lets a tiny set converge."""
+    return min(max(10, 10**6 // rows**2), 10_000)
 
 
 def outputs_for(classes: int) -> int:

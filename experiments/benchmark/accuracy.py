@@ -31,8 +31,9 @@ FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
 def tables(folder: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    yield "breast cancer", *datasets.load_breast_cancer(return_X_y=True)
-    yield "digits", *datasets.load_digits(return_X_y=True)
+    for name in ("breast_cancer", "digits"):
+        bundled = getattr(datasets, f"load_{name}")()
+        yield name, bundled.data, bundled.target
     for name, separator, header in TABLES:
         cells = np.loadtxt(folder / name, str, delimiter=separator, skiprows=header)
         yield name, cells[:, :-1].astype(float), cells[:, -1]

@@ -32,7 +32,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         batch_size: A number, or "N".
         order: "shuffle", "iid", "once", "ordered" or "sorted".
         lr: The step.
-        epochs: The most passes. By default 10, and more on fewer than 5,000 rows.
+        epochs: The most passes. By default 10⁶/rows², but at least 10 and at most 10,000.
         keep: "auto", "last", "average" or "pocket". "average" runs every epoch.
         margin: Also learn from rows whose signed score is at most this.
         multiclass: "argmax", or "ovr" for one-vs-rest.
