@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from torchperc.training.allow_list import is_memoryless, objection_to_fusing
-from torchperc.training.backend import Backend, Progress
+from torchperc.training.allow_list import is_memoryless
+from torchperc.training.backend import Progress
 from torchperc.training.checkpoint import Checkpoint
+from torchperc.training.choice import choose_backend
 from torchperc.training.fitness import (
     Fitness,
     evaluating,
@@ -16,12 +17,10 @@ from torchperc.training.fitness import (
     mistaken_rows,
     weight_norm,
 )
-from torchperc.training.fused import FusedBackend
 from torchperc.training.history import History, Status
 from torchperc.training.interrupt import Interrupt
 from torchperc.training.job import Job
 from torchperc.training.keeping import Keeper
-from torchperc.training.loop import LoopBackend
 from torchperc.training.observer import Observer
 from torchperc.training.penalty import check_penalty
 from torchperc.training.recorder import Recorder
@@ -34,19 +33,10 @@ class Driver:
 
     def __init__(self, job: Job) -> None:
         options = job.options
-        objection = (
-            "it was not asked for" if options.backend == "loop" else objection_to_fusing(job)
-        )
-        if objection and options.backend == "fused":
-            raise ValueError(f'backend="fused" cannot run this: {objection}')
         check_penalty(job)
         self.job, self.keeper, self.recorder = job, Keeper(job), Recorder(job)
-        self.backend: Backend = (
-            LoopBackend(job, self.keeper.average)
-            if objection
-            else FusedBackend(job, self.keeper.average, self.recorder)
-        )
-        self._memoryless = is_memoryless(job, known_fusable=not objection)
+        self.backend = choose_backend(job, self.keeper.average, self.recorder)
+        self._memoryless = is_memoryless(job, known_fusable=self.backend.name == "fused")
         self._by_plateau = isinstance(options.scheduler, ReduceLROnPlateau)
         self._every_epoch = bool(options.scheduler or options.patience or options.keep == "pocket")
         # The backend puts only live weights aside, and validation is of those that would be kept.
