@@ -1,8 +1,12 @@
 """Side-by-side timing."""
 
+import ctypes
+import gc
+import math
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -28,3 +32,20 @@ def new_table(title: str, *columns: str) -> Table:
     for column in columns:
         table.add_column(column, justify="right")
     return table
+
+
+def peak_megabytes(run: Callable[[], Any]) -> float:
+    """Return how far a call raises the process's resident memory. Linux only; else NaN."""
+    status = Path("/proc/self/status")
+    if not status.exists():
+        return math.nan
+
+    def kilobytes(name: str) -> int:
+        return int(status.read_text().split(f"{name}:")[1].split()[0])
+
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse freed memory unseen
+    Path("/proc/self/clear_refs").write_text("5")  # restarts the peak
+    before = kilobytes("VmRSS")
+    run()
+    return (kilobytes("VmHWM") - before) * 1024 / 1e6
