@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torchperc import optim
+    from torchperc import optim, theory
     from torchperc.fitting import fit
     from torchperc.loss import PerceptronLoss, perceptron_loss
     from torchperc.model import Perceptron
@@ -21,6 +21,7 @@ __all__ = [
     "loader",
     "optim",
     "perceptron_loss",
+    "theory",
 ]
 
 # Names load on first use, so that `torchperc --help` does not wait for torch.

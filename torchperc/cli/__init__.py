@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from torchperc.cli.certify import certify
 from torchperc.cli.train import train
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(train)
+app.command()(certify)
 
 
 @app.callback()
