@@ -105,7 +105,7 @@ def certify(x: Any, t: Any) -> Certificate:
 
 def _checked_separator(rows: "csr_array", u: Any) -> Vector | None:
     """Return u scaled to a lowest score of 1, if it separates."""
-    if u is None:
+    if u is None or not any(u):
         return None
     u = [Fraction(value) for value in u]
     lowest, _ = lowest_score(rows, u)

@@ -18,7 +18,6 @@ from torchperc.theory.signed_rows import lowest_score
 class Mixture(NamedTuple):
     shares: dict[int, Fraction]  # by row: positive, with sum 1
     point: Vector  # Σ share·row
-    nearest: bool
 
 
 def nearest_point(rows: sparse.csr_array, start: Guess, work: float) -> Mixture | None:
@@ -45,13 +44,13 @@ def nearest_point(rows: sparse.csr_array, start: Guess, work: float) -> Mixture 
         shares = dict(zip(shares, goal, strict=True))
         point = np.full(rows.shape[1], Fraction(0))
         point[used] = [_fraction(v) for v in (fmpq_mat(1, size, goal) * block / scale).entries()]
-        best = Mixture({row: _fraction(s) for row, s in shares.items()}, tuple(point), True)
+        best = Mixture({row: _fraction(s) for row, s in shares.items()}, tuple(point))
         if not point.any():
             return best
         score, row = lowest_score(rows, best.point)
         if score >= squared_norm(best.point):
             return best
-        best, shares[row] = best._replace(nearest=False), fmpq(0)
+        shares[row] = fmpq(0)
 
 
 def _affine_minimiser(block: fmpz_mat) -> list[fmpq]:

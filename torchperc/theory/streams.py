@@ -51,6 +51,8 @@ class Stream(IterableDataset):
     def take(self, rows: int) -> Problem:
         """Return the first examples as a finite dataset."""
         require_size(rows, self.n)
+        if self.examples is not None and rows > self.examples:
+            raise ValueError(f"the stream has only {self.examples:,} examples, not {rows:,}")
         x, t = zip(*itertools.islice(self, -(-rows // self.chunk)), strict=True)
         return Problem(torch.cat(x)[:rows], torch.cat(t)[:rows])
 
