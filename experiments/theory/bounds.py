@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import typer
 
-from experiments.theory.common import OUT, figure, train
+from experiments.theory.common import OUT, figure, run, train
 from torchperc import theory
 from torchperc.recipe import Recipe
 
@@ -59,4 +58,4 @@ def main(out: Path = OUT, rows: int = 2000, n: int = 10, seeds: int = 10, steps:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run(main)

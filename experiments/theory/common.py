@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import typer
 from matplotlib.figure import Figure
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
@@ -17,6 +18,15 @@ from torchperc.reporting.tensorboard import claim_run_folder
 from torchperc.theory import Problem, Stream
 
 OUT = Path("runs/theory")
+
+
+def run(main: Callable[..., None]) -> None:
+    """Run a script, with its arguments as command-line options."""
+    torch.set_num_threads(1)  # the operations are short, and on a busy machine threads only wait
+    try:
+        typer.run(main)
+    except ValueError as error:
+        raise SystemExit(f"error: {error}") from None
 
 
 def train(recipe: Recipe, problem: Problem, **options: Any) -> tp.History:

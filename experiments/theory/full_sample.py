@@ -5,10 +5,8 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-import typer
-
 import torchperc as tp
-from experiments.theory.common import OUT, figure, follow, growing_chunks
+from experiments.theory.common import OUT, figure, follow, growing_chunks, run
 from torchperc import theory
 
 
@@ -19,7 +17,7 @@ def main(
     delta: float = 0.05,
     c: float = 3,
     chunk: int = 2**16,
-    seed: int = 0,
+    seed: int = 1,
 ) -> None:
     """Stream the theorem's 2m/ε examples of one nested function through fit.
 
@@ -44,4 +42,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run(main)

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import typer
 
-from experiments.theory.common import OUT, figure, train
+from experiments.theory.common import OUT, figure, run, train
 from torchperc import theory
 from torchperc.recipe import Recipe
 
@@ -61,4 +60,4 @@ def main(out: Path = OUT, n: int = 14, winnow_n: int = 32, epochs: int = 100_000
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run(main)

@@ -4,10 +4,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import typer
 
 import torchperc as tp
-from experiments.theory.common import OUT, figure, follow, growing_chunks
+from experiments.theory.common import OUT, figure, follow, growing_chunks, run
 from torchperc import theory
 
 
@@ -61,4 +60,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run(main)

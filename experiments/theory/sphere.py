@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-import typer
 
 import torchperc as tp
-from experiments.theory.common import OUT, figure, follow, growing_chunks
+from experiments.theory.common import OUT, figure, follow, growing_chunks, run
 from torchperc import theory
 
 
@@ -37,4 +36,4 @@ def main(out: Path = OUT, examples: int = 100_000, seeds: int = 20) -> None:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run(main)

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import typer
-
-from experiments.theory.common import OUT, figure, train
+from experiments.theory.common import OUT, figure, run, train
 from torchperc import theory
 from torchperc.recipe import Recipe
 
@@ -53,4 +51,4 @@ def main(out: Path = OUT, n: int = 1024, k: int = 8, rows: int = 4000) -> None:
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run(main)
