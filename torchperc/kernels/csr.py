@@ -18,6 +18,11 @@ def _term(x: Any, place: int, weight: np.ndarray) -> Any:
 
 
 @inlined
+def _pair(x: Any, place: int, weight: np.ndarray) -> Any:
+    return _term(x, place, weight) + _term(x, place + 1, weight)
+
+
+@inlined
 def _span(x: Any, row: int) -> tuple[int, int]:
     return np.int64(x[2][np.uint64(row)]), np.int64(x[2][np.uint64(row + 1)])  # type: ignore[return-value]
 
@@ -31,14 +36,10 @@ def dot(x: Any, row: int, weight: np.ndarray, halves: int, upcoming: int) -> Any
     while place + 8 <= stop:
         prefetch(x[0], place + ahead)
         prefetch(x[1], place + ahead)
-        a += _term(x, place, weight)
-        b += _term(x, place + 1, weight)
-        c += _term(x, place + 2, weight)
-        d += _term(x, place + 3, weight)
-        a += _term(x, place + 4, weight)
-        b += _term(x, place + 5, weight)
-        c += _term(x, place + 6, weight)
-        d += _term(x, place + 7, weight)
+        a += _pair(x, place, weight)
+        b += _pair(x, place + 2, weight)
+        c += _pair(x, place + 4, weight)
+        d += _pair(x, place + 6, weight)
         place += 8
     for last in (place, stop):
         prefetch(x[0], last + ahead)
@@ -47,6 +48,12 @@ def dot(x: Any, row: int, weight: np.ndarray, halves: int, upcoming: int) -> Any
         a += _term(x, place, weight)
         place += 1
     return (a + b) + (c + d)
+
+
+@inlined
+def dots(x: Any, row: int, weights: np.ndarray, halves: int, upcoming: int, out: Any) -> None:
+    for output in range(len(weights)):
+        out[output] = dot(x, row, weights[output], halves, upcoming)
 
 
 @inlined

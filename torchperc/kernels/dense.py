@@ -56,6 +56,44 @@ def dot(x: np.ndarray, row: int, weight: Any, halves: int, upcoming: int) -> Any
 
 
 @inlined
+def _add_products(values: Any, weights: np.ndarray, offsets: Any, j: int, sums: Any) -> Any:
+    return (
+        multiply_add(values, load(weights, offsets[0] + j), sums[0]),
+        multiply_add(values, load(weights, offsets[1] + j), sums[1]),
+        multiply_add(values, load(weights, offsets[2] + j), sums[2]),
+        multiply_add(values, load(weights, offsets[3] + j), sums[3]),
+    )
+
+
+@inlined
+def dots(
+    x: np.ndarray, row: int, weights: np.ndarray, halves: int, upcoming: int, out: Any
+) -> None:
+    """Fill `out` with x[row]·w for each row w of `weights`, four to each reading of x[row]."""
+    width, last, stride = lanes(x), len(weights) - 1, weights.shape[1]
+    body = (halves - 1) // 2 * width
+    here, there, zero = row * x.shape[1], upcoming * x.shape[1], splat(x, 0)
+    for first in range(0, len(weights), 4):
+        # Any past the end repeat the last.
+        outputs = (first, min(first + 1, last), min(first + 2, last), min(first + 3, last))
+        offsets = (
+            outputs[0] * stride,
+            outputs[1] * stride,
+            outputs[2] * stride,
+            outputs[3] * stride,
+        )
+        tail = load_first(x, here + body, x.shape[1] - body)
+        sums = _add_products(tail, weights, offsets, body, (zero, zero, zero, zero))
+        for k in range(body // width):
+            prefetch(x, there + k * width)
+            sums = _add_products(load(x, here + k * width), weights, offsets, k * width, sums)
+        for k in range(4):
+            out[np.uint64(outputs[k])] = total(sums[k], False)
+    prefetch(x, there + body)
+    prefetch(x, there + x.shape[1] - 1)
+
+
+@inlined
 def _add_vector(target: Any, j: int, factor: Any, values: Any, lag: Any, clock: float) -> None:
     old = load(target, j)
     new = multiply_add(factor, values, old)

@@ -11,7 +11,7 @@ import numpy as np
 from torchperc.kernels.jit import inlined, kernel
 from torchperc.kernels.link import relink
 from torchperc.kernels.order import draw
-from torchperc.kernels.scan import scan, scan_classic
+from torchperc.kernels.scan import scan, scan_batch, scan_classic
 from torchperc.kernels.state import ADDITIVE, ANCHOR, WEIGHT
 from torchperc.kernels.step import clock_at, penalise, take_step, z_plane
 
@@ -55,15 +55,18 @@ def snapshot(state: np.ndarray, runs: np.ndarray, log: Any) -> None:
 def _learn_until(stop: int, data: Any, order: np.ndarray, learner: Any, run: Any) -> None:
     """Go on through the epoch, pausing wherever a batch ends or a penalty falls due."""
     rows, online = len(order), run.mistakes_per_step > 0
-    classic = run.link == ADDITIVE and run.mistakes_per_step == 1 and len(learner[1]) == 1
+    classic = run.link == ADDITIVE and run.mistakes_per_step == 1
     stretch = (run.penalty_rows or rows) if online else run.batch_size
     first = run.position - run.position % stretch
     while run.position < stop:
         end = min(first + stretch, rows)
         span = (order, run.position, min(end, stop))
-        found = (
-            scan_classic(data, span, learner, run) if classic else scan(data, span, learner, run)
-        )
+        if len(learner[1]) > 1 or (online and not classic):
+            found = scan(data, span, learner, run)
+        elif online:
+            found = scan_classic(data, span, learner, run)
+        else:
+            found = scan_batch(data, span, learner, run)
         run.mistakes += found
         run.epoch_mistakes += found
         run.position = span[2]

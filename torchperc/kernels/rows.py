@@ -13,6 +13,7 @@ from torchperc.kernels.jit import by_layout, inlined
 from torchperc.kernels.vector import lanes
 
 dot = by_layout(dense.dot, csr.dot)
+dots = by_layout(dense.dots, csr.dots)
 add_row = by_layout(dense.add_row, csr.add_row)
 announce = by_layout(dense.announce, csr.announce)
 length = by_layout(dense.length, csr.length)
@@ -37,18 +38,22 @@ def weight_of(data: Any, row: int) -> Any:
 
 @inlined
 def is_right(sign: Any, score: Any, margin: Any, ties_fire: bool) -> bool:
-    return sign * score > margin or (ties_fire and score == 0 and sign > 0)
+    """Without a branch, which would often be mispredicted."""
+    return (sign * score > margin) | (ties_fire & (score == 0) & (sign > 0))
 
 
 @inlined
 def score_row(x: Any, row: int, weights: np.ndarray, upcoming: int, scores: np.ndarray) -> bool:
     """Fill in the score of each output, and say whether all are finite."""
     bias, halves = bias_column(weights), halves_of(weights)
+    if len(weights) == 1:
+        scores[0] = dot(x, row, weights[0], halves, upcoming)
+    else:
+        dots(x, row, weights, halves, upcoming, scores)
     finite = True
     for output in range(len(weights)):
-        score = dot(x, row, weights[output], halves, upcoming) + weights[output, bias]
-        scores[output] = score
-        finite &= abs(score) < np.inf
+        scores[output] += weights[output, bias]
+        finite &= abs(scores[output]) < np.inf
     return finite
 
 
@@ -63,17 +68,22 @@ def judge(
         for output in range(len(scores)):
             sign = scores.dtype.type(signs[np.uint64(row), output])
             wrong = not is_right(sign, scores[output], margin, ties_fire)
-            pull[output] = sign if wrong else 0
+            pull[output] = sign * scores.dtype.type(wrong)
             unmet += wrong
         return unmet
 
-    truth, rival, best = classes[np.uint64(row)], 0, scores.dtype.type(-np.inf)
+    truth, best = np.uint64(classes[np.uint64(row)]), scores.dtype.type(-np.inf)
+    own, scores[truth] = scores[truth], best
     for output in range(len(scores)):
-        if (output != truth) & (scores[output] > best):
-            rival, best = output, scores[output]
+        best = max(best, scores[output])
+    rival = 0
+    if not own - best > margin:
+        for output in range(len(scores) - 1, -1, -1):
+            rival = output if scores[output] == best else rival
+    scores[truth] = own
     # The lowest class wins a tie.
-    if is_right(scores.dtype.type(1), scores[truth] - best, margin, ties_fire and truth < rival):
+    if is_right(scores.dtype.type(1), own - best, margin, ties_fire & (np.int64(truth) < rival)):
         return 0
     for output in range(len(scores)):
-        pull[output] = (output == truth) - (output == rival)
+        pull[output] = (output == np.int64(truth)) - (output == rival)
     return 1

@@ -55,7 +55,9 @@ def _classic(data: Any, span: Any, learner: Any, run: Any, weight: Any, halves: 
         sign = real(signs.flat[np.uint64(row)])
         score = dot(x, row, weight, halves, _upcoming(data, order, position, ahead)) + bias
         # A true branch, so that the CPU starts on the next rows before this one is decided.
-        if is_right(sign, score, margin, ties_fire):
+        if sign * score > margin:
+            continue
+        if score == 0 and is_right(sign, score, margin, ties_fire):
             continue
         poison += real(0) * score  # NaN from here on if the score is not finite
         if plain:
@@ -129,6 +131,40 @@ _fastest_classic = by_layout(_classic_by_width, _classic_in_memory)
 def scan_classic(data: Any, span: Any, learner: Any, run: Any) -> int:
     """The short cut for one additive unit that steps on every mistake."""
     return _fastest_classic(data[0], data, span, learner, run)
+
+
+@subroutine
+def scan_batch(data: Any, span: Any, learner: Any, run: Any) -> int:
+    """The short cut for one unit whose weights stay as they are throughout the span.
+
+    Mistakes are listed without a branch, a block at a time, and then gathered.
+    """
+    x, signs = data[0], data[1]
+    order, start, stop = span
+    weight, real = learner[0][WEIGHT, 0], learner[0].dtype.type
+    bias, halves, margin = weight[bias_column(weight)], halves_of(weight), real(run.margin)
+    ahead, ties_fire, listed = run.rows_ahead, run.ties_fire, stack_buffer(order)
+    block = min(2 * ahead, STACK_VECTORS * lanes(order))  # still in the cache when gathered
+    mistakes, poison = 0, real(0)
+    for first in range(start, stop, block):
+        count = 0
+        for position in range(first, min(first + block, stop)):
+            row = _row_at(order, position)
+            score = dot(x, row, weight, halves, _upcoming(data, order, position, ahead)) + bias
+            poison += real(0) * score
+            listed[count] = row
+            count += not is_right(real(signs.flat[np.uint64(row)]), score, margin, ties_fire)
+        for k in range(count):
+            row = np.int64(listed[k])
+            pull = real(signs.flat[np.uint64(row)]) * weight_of(data, row)
+            if pull:
+                mistakes += 1
+                gather(x, row, np.int64(0), pull, learner, run)
+    if mistakes and not run.pending:
+        run.pending_since = start
+    run.pending += mistakes
+    run.overflowed |= poison != 0
+    return mistakes
 
 
 @subroutine

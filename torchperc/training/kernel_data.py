@@ -1,11 +1,8 @@
 """Rows as the kernels take them, and measurements on them."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NoReturn
 
 import numpy as np
-import torch
 
 from torchperc.checks import overflow_error, require_finite
 from torchperc.kernels.measure import measure, surely_misses
@@ -14,8 +11,8 @@ from torchperc.kernels.vector import VECTOR_BYTES, aligned_zeros
 from torchperc.sparse import is_sparse
 from torchperc.targets import class_indices, positives
 from torchperc.training.data import Batch
+from torchperc.training.threads import summed_over_rows
 
-_PART_VALUES = 2**21  # the share of the data that a thread takes at a time
 _PROBE_ROWS = 1024
 
 
@@ -80,19 +77,10 @@ class KernelData:
                 measure(self.arrays, start, stop, snapshots, margin, scratch, sums)
                 return sums
 
-        criterion, errors = self._summed(part, (self.row_values + 16) * outputs)
+        criterion, errors = summed_over_rows(part, self.rows, (self.row_values + 16) * outputs)
         if np.isnan(criterion).any():
             self.blame()
         return criterion, errors / self._total_weight
-
-    def _summed(self, part: Callable[[int, int], np.ndarray], row_cost: int) -> np.ndarray:
-        """Add up parts of the rows, cut the same way for any number of threads."""
-        parts = min(self.rows * row_cost // _PART_VALUES, self.rows)
-        if parts < 2:
-            return part(0, self.rows)
-        cuts = [self.rows * index // parts for index in range(parts + 1)]
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            return np.sum(list(threads.map(part, cuts, cuts[1:])), axis=0)
 
 
 def _as_panels(snapshots: np.ndarray, features: int) -> np.ndarray:
