@@ -47,16 +47,19 @@ class MistakeBound(Observer):
         self._v, self._c = v, None if c is None else setting(c, "c")
 
     def started(self, job: Job) -> None:
-        batch = job.mistakes_per_step or getattr(job.training.loader, "batch_size", None) or 1
+        batch_size = getattr(job.training.loader, "batch_size", None)
+        batch = job.options.mistakes_per_step or batch_size or 1
         if objection := _objection(job, batch):
             raise ValueError(f"the mistake bound needs {objection}")
         assert job.training.rows
         nu = setting(job.optimizer.param_groups[0]["lr"], "the step")
-        rows = signed_rows(*job.training.rows)
+        rows = signed_rows(job.training.rows.x, job.training.rows.t)
         start = bias_first(job.model, rows.shape[1] - 1)
         if self._c is None:
             c = nu * batch * squared_radius(rows)
-            target = tuple(c * value for value in best_separator(*job.training.rows))
+            target = tuple(
+                c * value for value in best_separator(job.training.rows.x, job.training.rows.t)
+            )
         else:
             c, target = self._c, checked_target(rows, self._v, self._c, nu * batch)
         self.drop = nu * c
@@ -76,11 +79,16 @@ def _objection(job: Job, batch: int) -> str | None:
     groups = job.optimizer.param_groups
     learning = [param for group in groups for param in group["params"] if param.requires_grad]
     if not is_memoryless(job) or isinstance(job.optimizer, Winnow):
-        return "a Perceptron under Rosenblatt, LNu or plain SGD; for Winnow see winnow_bound"
+        return (
+            "a Perceptron under Rosenblatt, LNu or plain SGD, with no penalty or scheduler; "
+            "for Winnow see winnow_bound"
+        )
     if len(learning) != 2 or len({exact(group["lr"], "the step") for group in groups}) > 1:
         return "a bias that learns with the same step as the weights"
     if job.margin is not None or (job.reduction != "sum" and batch > 1):
         return "the plain rule, with no margin and with summed updates"
     if job.training.rows is None:
         return "all the rows in memory, as torchperc.loader(x, t) has them"
+    if job.training.rows.weight is not None or len(job.parameters[0]) > 1:
+        return "one unit, and rows without weights"
     return None

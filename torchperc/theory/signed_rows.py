@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from torchperc.arrays import as_tensor
+from torchperc.arrays import as_array, as_rows, as_tensor
 from torchperc.targets import positives
 from torchperc.theory.rationals import integers, squared_norm
 
@@ -22,9 +22,10 @@ _UNDERFLOW = 1e-200  # above all that a row of such values can lose to subnormal
 
 def _features(x: Any) -> sparse.csr_array:
     if isinstance(x, torch.Tensor) and x.layout != torch.strided:
-        x = x.detach().cpu().to_sparse_coo().coalesce()
-        x = sparse.coo_array((_floats(x.values()), tuple(x.indices().numpy())), shape=x.shape)
-    if not sparse.issparse(x):
+        x = as_array(as_rows(x))
+    elif sparse.issparse(x):
+        as_rows(x)  # checks the indices, which SciPy trusts
+    else:
         x = _floats(x)
     if x.ndim != 2 or not x.shape[0]:
         raise ValueError(f"x must have shape (rows, features) with at least one row, not {x.shape}")
