@@ -73,6 +73,10 @@ def dots(
     width, last, stride = lanes(x), len(weights) - 1, weights.shape[1]
     body = (halves - 1) // 2 * width
     here, there, zero = row * x.shape[1], upcoming * x.shape[1], splat(x, 0)
+    # Memory works all the while if the prefetches are spread over every reading.
+    readings = (len(weights) + 3) // 4
+    pace = (width + readings - 1) // readings
+    end = there + x.shape[1] - 1
     for first in range(0, len(weights), 4):
         # Any past the end repeat the last.
         outputs = (first, min(first + 1, last), min(first + 2, last), min(first + 3, last))
@@ -85,12 +89,13 @@ def dots(
         tail = load_first(x, here + body, x.shape[1] - body)
         sums = _add_products(tail, weights, offsets, body, (zero, zero, zero, zero))
         for k in range(body // width):
-            prefetch(x, there + k * width)
+            prefetch(x, min(there, end))
+            there += pace
             sums = _add_products(load(x, here + k * width), weights, offsets, k * width, sums)
         for k in range(4):
             out[np.uint64(outputs[k])] = total(sums[k], False)
-    prefetch(x, there + body)
-    prefetch(x, there + x.shape[1] - 1)
+    prefetch(x, min(there, end))
+    prefetch(x, end)
 
 
 @inlined

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from torchperc.kernels.jit import inlined, kernel
+from torchperc.kernels.jit import inlined, kernel, pasted
 from torchperc.kernels.link import relink
 from torchperc.kernels.order import draw
 from torchperc.kernels.scan import scan, scan_batch, scan_classic
@@ -51,7 +51,7 @@ def snapshot(state: np.ndarray, runs: np.ndarray, log: Any) -> None:
     run.snapshots += 1
 
 
-@inlined
+@pasted
 def _learn_until(stop: int, data: Any, order: np.ndarray, learner: Any, run: Any) -> None:
     """Go on through the epoch, pausing wherever a batch ends or a penalty falls due."""
     rows, online = len(order), run.mistakes_per_step > 0

@@ -58,6 +58,11 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
+def pasted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function only as part of its one caller, so that its callees are optimised once."""
+    return njit(inline="always", **_OPTIONS)(function)
+
+
 def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
     """Join two inlined functions into one that chooses, as it compiles, by its first argument."""
 

@@ -10,10 +10,10 @@ from torchperc.kernels.state import PULL, SCORES
 
 
 @inlined
-def _row_criterion(data: Any, row: int, margin: Any, ties_fire: bool, scratch: np.ndarray) -> float:
-    unmet = judge(data, row, scratch[SCORES], margin, ties_fire, scratch[PULL])
-    criterion = np.float64(unmet * margin)
-    for output in range(scratch.shape[1] if unmet else 0):
+def _criterion(unmet: int, margin: float, scratch: np.ndarray) -> float:
+    """The criterion of a row that has just been scored and judged."""
+    criterion = unmet * margin
+    for output in range(scratch.shape[1]):
         criterion -= scratch[PULL, output] * scratch[SCORES, output]
     return criterion
 
@@ -33,14 +33,17 @@ def measure(
     The criterion becomes NaN if a score is not finite.
     """
     real, scores = scratch.dtype.type, scratch[SCORES]
+    ties_fire = margin == 0  # a tie then costs nothing, so one verdict serves both sums
     for row in range(start, stop):
         row_weight = weight_of(data, row)
         for index in range(len(snapshots)):
             if not score_row(data[0], row, snapshots[index], min(row + 4, stop - 1), scores):
                 sums[0, index] = np.nan
-            sums[0, index] += row_weight * _row_criterion(data, row, real(margin), False, scratch)
-            if judge(data, row, scores, real(0), True, scratch[PULL]):
-                sums[1, index] += row_weight
+            unmet = judge(data, row, scores, real(margin), ties_fire, scratch[PULL])
+            if unmet:
+                sums[0, index] += row_weight * _criterion(unmet, margin, scratch)
+                if ties_fire or judge(data, row, scores, real(0), np.bool_(True), scratch[PULL]):
+                    sums[1, index] += row_weight
 
 
 @kernel
@@ -54,11 +57,11 @@ def surely_misses(
     unit = np.finfo(scratch.dtype).eps * np.sqrt(squares) * 2 * len(weights)
     for row in range(0, rows, stride):
         score_row(x, row, weights, row, scratch[SCORES])
-        criterion = _row_criterion(data, row, real(margin), False, scratch)
-        if criterion > 0 and weight_of(data, row):
+        unmet = judge(data, row, scratch[SCORES], real(margin), margin == 0, scratch[PULL])
+        if unmet and weight_of(data, row):
             squares = 1.0
             for k in range(length(x, row)):
                 squares += np.float64(entry(x, row, k)[1]) ** 2
-            if criterion > unit * (length(x, row) + 2) * np.sqrt(squares):
+            if _criterion(unmet, margin, scratch) > unit * (length(x, row) + 2) * np.sqrt(squares):
                 return True
     return False

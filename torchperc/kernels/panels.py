@@ -1,4 +1,4 @@
-"""The short cut for measuring one unit on dense, unweighted rows.
+"""The short cut for measuring one unit on unweighted rows.
 
 A panel is (features + 1, lanes): one snapshot in each lane, with the biases last. Curves so cost
 a fraction of a pass for each point rather than a whole one.
@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from torchperc.kernels.jit import inlined, kernel
+from torchperc.kernels import csr
+from torchperc.kernels.jit import by_layout, inlined, kernel, subroutine
 from torchperc.kernels.vector import (
     add,
     lanes,
@@ -47,40 +48,75 @@ def _add_feature(x: np.ndarray, rows: Any, j: int, weights: Any, scores: Any) ->
 
 
 @inlined
-def _measure_block(
-    x: np.ndarray, signs: np.ndarray, start: int, stop: int, panel: np.ndarray, margin: float
-) -> Any:
+def _dense_dots(x: np.ndarray, first: int, last: int, panel: np.ndarray) -> Any:
+    """Eight rows at a time keep the multipliers busy."""
+    upper, lower = _four_rows(first, last), _four_rows(first + 4, last)
     zero = splat(x, 0)
+    upper_dots = lower_dots = (zero, zero, zero, zero)
+    upcoming = min(first + 8 + _PREFETCH_VALUES // x.shape[1], max(len(x) - 8, 0)) * x.shape[1]
+    for j in range(x.shape[1]):
+        prefetch(x, upcoming + 8 * j)
+        weights = load(panel, j * lanes(x))
+        upper_dots = _add_feature(x, upper, j, weights, upper_dots)
+        lower_dots = _add_feature(x, lower, j, weights, lower_dots)
+    return upper_dots + lower_dots
+
+
+@subroutine
+def _sparse_dot(x: Any, row: int, panel: np.ndarray) -> Any:
+    dots = splat(panel, 0)
+    for k in range(csr.length(x, row)):
+        j, value = csr.entry(x, row, k)
+        dots = multiply_add(splat(panel, value), load(panel, j * lanes(panel)), dots)
+    return dots
+
+
+@inlined
+def _four_sparse_dots(x: Any, first: int, last: int, panel: np.ndarray) -> Any:
+    return (
+        _sparse_dot(x, min(first, last), panel),
+        _sparse_dot(x, min(first + 1, last), panel),
+        _sparse_dot(x, min(first + 2, last), panel),
+        _sparse_dot(x, min(first + 3, last), panel),
+    )
+
+
+@inlined
+def _sparse_dots(x: Any, first: int, last: int, panel: np.ndarray) -> Any:
+    return _four_sparse_dots(x, first, last, panel) + _four_sparse_dots(x, first + 4, last, panel)
+
+
+_eight_dots = by_layout(_dense_dots, _sparse_dots)
+
+
+@inlined
+def _measure_block(
+    x: Any, signs: np.ndarray, start: int, stop: int, panel: np.ndarray, margin: float
+) -> Any:
+    zero = splat(panel, 0)
     criterion = errors = zero
-    biases = load(panel, x.shape[1] * lanes(x))
+    biases = load(panel, panel.size - lanes(panel))
     for first in range(start, stop, 8):
-        # Eight rows at a time keep the multipliers busy.
-        upper, lower = _four_rows(first, stop - 1), _four_rows(first + 4, stop - 1)
-        upper_scores = lower_scores = (zero, zero, zero, zero)
-        upcoming = min(first + 8 + _PREFETCH_VALUES // x.shape[1], max(len(x) - 8, 0)) * x.shape[1]
-        for j in range(x.shape[1]):
-            prefetch(x, upcoming + 8 * j)
-            weights = load(panel, j * lanes(x))
-            upper_scores = _add_feature(x, upper, j, weights, upper_scores)
-            lower_scores = _add_feature(x, lower, j, weights, lower_scores)
-        scores = upper_scores + lower_scores
+        scores = _eight_dots(x, first, stop - 1, panel)
         for k in range(8):
             if first + k < stop:
                 sign = signs[np.uint64(first + k)]
-                score, flip = add(scores[k], biases), splat(x, -sign)
-                shortfall = multiply_add(flip, score, splat(x, margin))
+                score, flip = add(scores[k], biases), splat(panel, -sign)
+                shortfall = multiply_add(flip, score, splat(panel, margin))
                 # 0·score turns an infinite score into NaN, for the caller to find.
                 cost = multiply_add(zero, score, unless_negative(shortfall, shortfall))
                 criterion = add(criterion, cost)
                 # |y − t| = t − sign·y
-                errors = add(errors, add(splat(x, sign > 0), unless_negative(score, flip)))
+                errors = add(errors, add(splat(panel, sign > 0), unless_negative(score, flip)))
     return criterion, errors
 
 
 @kernel
 def measure_panels(
-    x: np.ndarray,
+    x: Any,
     signs: np.ndarray,
+    first_row: int,
+    end_row: int,
     panels: np.ndarray,
     margin: float,
     scratch: np.ndarray,
@@ -90,12 +126,12 @@ def measure_panels(
 
     `sums` is float64 (2, panels, lanes), and `scratch` is (2, lanes) in the type of `x`.
     """
-    for start in range(0, len(x), _BLOCK_ROWS):
-        stop = min(start + _BLOCK_ROWS, len(x))
+    for start in range(first_row, end_row, _BLOCK_ROWS):
+        stop = min(start + _BLOCK_ROWS, end_row)
         for index in range(len(panels)):
             criterion, errors = _measure_block(x, signs, start, stop, panels[index], margin)
             store(scratch, 0, criterion)
-            store(scratch, lanes(x), errors)
+            store(scratch, lanes(panels), errors)
             for kind in range(2):
-                for lane in range(lanes(x)):
+                for lane in range(lanes(panels)):
                     sums[kind, index, lane] += scratch[kind, lane]

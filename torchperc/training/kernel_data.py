@@ -13,6 +13,7 @@ from torchperc.targets import class_indices, positives
 from torchperc.training.data import Batch
 from torchperc.training.threads import summed_over_rows
 
+_PANEL_FEATURES = 2**18
 _PROBE_ROWS = 1024
 
 
@@ -61,13 +62,15 @@ class KernelData:
         """Return the criterion and the error rate of each WEIGHT plane."""
         x, signs, _, weights = self.arrays
         count, outputs, _ = snapshots.shape
-        if outputs == 1 and isinstance(x, np.ndarray) and not len(weights):
-            panels = _as_panels(snapshots[:, 0], x.shape[1])
+        features = self._x.shape[1]
+        # Panels are a vector a feature, which only very wide sparse rows cannot spare.
+        if outputs == 1 and not len(weights) and features <= max(_PANEL_FEATURES, self.row_values):
+            panels = _as_panels(snapshots[:, 0], features)
 
             def part(start: int, stop: int) -> np.ndarray:
-                scratch = np.empty((2, panels.shape[2]), x.dtype)
+                scratch = np.empty((2, panels.shape[2]), panels.dtype)
                 sums = np.zeros((2, len(panels), panels.shape[2]))
-                measure_panels(x[start:stop], signs[start:stop, 0], panels, margin, scratch, sums)
+                measure_panels(x, signs[:, 0], start, stop, panels, margin, scratch, sums)
                 return sums.reshape(2, -1)[:, :count]
 
         else:
