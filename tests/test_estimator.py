@@ -46,6 +46,30 @@ def test_the_defaults_fit_a_tiny_separable_set_for_every_seed():
     assert all(PerceptronClassifier(random_state=s).fit(x, y).score(x, y) == 1 for s in range(100))
 
 
+def test_converged_means_that_predict_is_right():
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        x, y = random.integers(10, size=(4, 2)) / 10, [1, 0, 1, 1]
+        classifier = PerceptronClassifier(epochs=3000).fit(x, y)
+        assert not classifier.converged_ or classifier.score(x, y) == 1
+    x = [[0.7, 0.1], [0.5, 0.2], [0.1, 0.3], [0, 0.3]]
+    assert PerceptronClassifier().fit(x, y).score(x, y) == 1
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_winnow_counts_against_a_feature_of_mostly_zero_rows(store):
+    x = (np.random.default_rng(0).random((1000, 20)) < 0.15) * 1.0
+    assert PerceptronClassifier("winnow").fit(store(x), x[:, 0] == 0).score(x, x[:, 0] == 0) == 1
+
+
+@pytest.mark.parametrize("rule", ["winnow", "balanced-winnow"])
+def test_a_feature_that_starts_constant_is_learned_later(rule):
+    x, y = arrays(gaussian(400, 2))
+    classifier = PerceptronClassifier(rule).partial_fit(x[:20] * [0, 1], y[:20], classes=[0, 1])
+    assert classifier.coef_[0, 0] == 0
+    assert classifier.partial_fit(x, y).score(x, y) > 0.65
+
+
 def test_the_default_budget_is_ten_epochs_on_large_data():
     assert PerceptronClassifier().fit(*arrays(gaussian(20_000, 3))).n_iter_ == 10
 
@@ -89,6 +113,7 @@ def test_equal_to_peers_on_integer_data(seed):
 @pytest.mark.parametrize("rule", RULES)
 def test_four_partial_fits_equal_four_epochs(rule, keep):
     x, y = arrays(classes(60, 9))
+    x[:, 4] = 7
     pieces = PerceptronClassifier(rule, keep=keep)
     for _ in range(4):
         pieces = pickle.loads(pickle.dumps(pieces.partial_fit(x, y, classes=[0, 1, 2])))
@@ -144,6 +169,8 @@ def test_several_labels_a_row():
     x, t = arrays(AND)
     y = np.column_stack([t, x.any(1), 1 - x[:, 0]]).astype(int)
     assert (PerceptronClassifier().fit(x, y).predict(x) == y).all()
+    with pytest.raises(ValueError, match="must hold 0 and 1"):
+        PerceptronClassifier().fit(x, y + 1)
 
 
 def test_data_frames_in_a_grid_search():
@@ -178,6 +205,7 @@ def test_the_result_does_not_depend_on_threads():
         ({"device": "cuda:99"}, "not available"),
         ({"epochs": 0}, "epochs"),
         ({"lr": -1}, "lr"),
+        ({"patience": 2, "validation_fraction": 0}, "validation_fraction"),
     ],
 )
 def test_bad_settings(settings, message):

@@ -21,7 +21,7 @@ DEFAULT_NU = 0.25
 
 def default_epochs(rows: int) -> int:
     """Return ten epochs, past which an average starts to overfit; more lets a tiny set converge."""
-    return min(max(10, 10**6 // rows**2), 10_000)
+    return min(max(10, 10**8 // rows**3), 200_000)
 
 
 def outputs_for(classes: int) -> int:

@@ -4,7 +4,7 @@ Rows are NumPy arrays or SciPy CSR matrices. Every scaling is affine, so a model
 is also a linear model of the raw ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,20 @@ _DENSE_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class Scaling:
-    """(x − offset) / spread for each feature, perhaps followed by the complements 1 − that."""
+    """u = (x − offset) / spread for each feature, and perhaps more columns.
+
+    Winnow's weights are all positive. To count against a feature it needs either `complements`,
+    the columns 1 − u, or, where zeros must stay zeros, `mirrored`, the columns −u and a constant 1.
+    """
 
     offset: np.ndarray
     spread: np.ndarray
     complements: bool = False
+    mirrored: bool = False
 
     @classmethod
     def for_rule(cls, x: Any, rule: str) -> "Scaling":
-        """Standardise; or, as Winnow's weights are all positive, give it [0, 1] and complements.
+        """Standardise; or for Winnow, scale to [0, 1] and add complements.
 
         Sparse rows are left alone. For the Winnows, rows that are mostly zeros are only divided by
         each feature's largest size, however they are stored.
@@ -34,9 +39,10 @@ class Scaling:
         if "winnow" in rule:
             x = x if is_dense else _canonical(x)
             if np.count_nonzero(x if is_dense else x.data) < _DENSE_SHARE * x.shape[0] * features:
-                size = abs(x).max(axis=0)
-                size = (size if is_dense else size.toarray()).reshape(-1).astype(np.float64)
-                return cls(np.zeros(features), np.where(size, size, 1))
+                size = _largest(x)
+                return cls(
+                    np.zeros(features), np.where(size, size, np.inf), mirrored=rule == "winnow"
+                )
             x = x if is_dense else x.toarray()
 
         low, high = x.min(0).astype(np.float64), x.max(0).astype(np.float64)
@@ -51,30 +57,56 @@ class Scaling:
     def keeps_zeros(self) -> bool:
         return not self.complements and not self.offset.any()
 
+    def widened_by(self, x: Any) -> "Scaling":
+        """Return this scaling, with a spread for each so far constant feature that x varies."""
+        if not np.isinf(self.spread).any():
+            return self
+        if not isinstance(x, np.ndarray):
+            x = _canonical(x) if not self.offset.any() else x.toarray()
+        size = _largest(x - self.offset if isinstance(x, np.ndarray) else x)
+        return replace(self, spread=np.where(np.isinf(self.spread) & (size > 0), size, self.spread))
+
     def __call__(self, x: Any) -> Any:
         if not isinstance(x, np.ndarray):
-            if not self.keeps_zeros:
-                return self(x.toarray())
-            if (self.spread == 1).all():
-                return x
-            return type(x)((x.data / self.spread[x.indices], x.indices, x.indptr), shape=x.shape)
+            return self._sparse(x) if self.keeps_zeros else self(x.toarray())
         scaled = x - self.offset
         scaled /= self.spread
+        if self.mirrored:
+            return np.hstack([scaled, -scaled, np.ones((len(x), 1))])
         return np.hstack([scaled, 1 - scaled]) if self.complements else scaled
+
+    def _sparse(self, x: Any) -> Any:
+        if (self.spread != 1).any():
+            x = type(x)((x.data / self.spread[x.indices], x.indices, x.indptr), shape=x.shape)
+        if not self.mirrored:
+            return x
+        from scipy import sparse
+
+        return sparse.hstack([x, -x, type(x)(np.ones((x.shape[0], 1)))], format="csr")
 
     def raw_model(self, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (outputs, features) weight and the bias that score raw rows alike."""
         weight = weight.astype(np.float64)
-        if self.complements:
-            direct, complement = np.hsplit(weight, 2)
-            weight, bias = direct - complement, bias + complement.sum(1)
+        if self.complements or self.mirrored:
+            features = len(self.spread)
+            direct, opposite, constant = np.hsplit(weight, [features, 2 * features])
+            weight, bias = (
+                direct - opposite,
+                bias + (constant if self.mirrored else opposite).sum(1),
+            )
         weight = weight / self.spread
         return weight, bias - weight @ self.offset
 
     def __str__(self) -> str:
         if self.keeps_zeros:
-            return "raw" if (self.spread == 1).all() else "rescaled"
+            return "rescaled" if self.mirrored or (self.spread != 1).any() else "raw"
         return "scaled to [0, 1], with complements" if self.complements else "standardised"
+
+
+def _largest(x: Any) -> np.ndarray:
+    """Return each feature's largest size."""
+    size = abs(x.astype(np.float64, copy=False)).max(axis=0)
+    return (size if isinstance(size, np.ndarray) else size.toarray()).reshape(-1)
 
 
 def _canonical(x: Any) -> Any:

@@ -101,3 +101,12 @@ def test_a_mistake_at_distance_d_changes_the_potential_by_at_most_n_plus_1_minus
 def test_bad_input(call, reason):
     with pytest.raises(ValueError, match=reason):
         call()
+
+
+def test_a_fixed_set_gets_no_guarantee():
+    with pytest.raises(ValueError, match="fresh"):
+        theory.pac_learn(theory.odd_max_bit(10), 0.1, 0.05)
+
+
+def test_a_perceptron_as_the_target_labels_by_its_output():
+    assert theory.UniformCube(2, tp.Perceptron(2)).take(3).t.tolist() == [1, 1, 1]

@@ -1,9 +1,9 @@
 """The scikit-learn estimator."""
 
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,12 +15,22 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from torchperc.arrays import as_array, as_rows, as_tensor, cast, take_rows
-from torchperc.checks import require_count, require_device, require_finite, require_row_weights
+from torchperc.checks import (
+    require_amount,
+    require_count,
+    require_device,
+    require_finite,
+    require_row_weights,
+)
 from torchperc.estimator.labels import Labels
 from torchperc.fitting import fit
 from torchperc.recipe import Recipe, default_epochs, for_real_features
 from torchperc.sampling import Loader
 from torchperc.scaling import Scaling
+from torchperc.targets import align, output_error
+
+_FEWEST_TO_SCALE = 10
+_MOST_LOOP_EPOCHS = 1000  # off the CPU, a step costs thousands of times more
 
 
 class PerceptronClassifier(ClassifierMixin, BaseEstimator):
@@ -32,7 +42,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         batch_size: A number, or "N".
         order: "shuffle", "iid", "once", "ordered" or "sorted".
         lr: The step.
-        epochs: The most passes. By default 10⁶/rows², but at least 10 and at most 10,000.
+        epochs: The most passes. By default 10⁸/rows³, but at least 10 and at most 200,000.
         keep: "auto", "last", "average" or "pocket". "average" runs every epoch.
         margin: Also learn from rows whose signed score is at most this.
         multiclass: "argmax", or "ovr" for one-vs-rest.
@@ -60,6 +70,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
 
     classes_: np.ndarray
     _optimizer: torch.optim.Optimizer
+    _scaling: Scaling | None
     _chunk: int | None  # a checksum of the rows, while every call of partial_fit had the same
 
     def __init__(
@@ -124,13 +135,16 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
             if self.patience is not None:
                 data, held_out = self._hold_out(data, t)
                 validation = self._loader(*held_out)
-            return self._train(
+            epochs = default_epochs(len(t))
+            epochs = epochs if x.is_cpu else min(epochs, _MOST_LOOP_EPOCHS)
+            self._train(
                 self._loader(*data),
-                epochs=default_epochs(len(t)) if self.epochs is None else self.epochs,
+                epochs=epochs if self.epochs is None else self.epochs,
                 keep=self.keep,
                 validation=validation,
                 patience=self.patience,
             )
+            return self._settle_ties(rows, t)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Go on for one epoch over these rows. The first call needs all the `classes`."""
@@ -150,8 +164,16 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
             if first:
                 self._labels = Labels.given(classes, y)
             t = self._labels.encode(y, rows.shape[0])
-            x = self._begin(rows, more_to_come=True) if first else self._scaled(rows)
-            self._optimizer.param_groups[0]["lr"] = self.lr
+            if first and "winnow" in self.rule and len(t) < _FEWEST_TO_SCALE:
+                raise ValueError(
+                    "Winnow takes its scaling from the first call of partial_fit, "
+                    f"so give that call at least {_FEWEST_TO_SCALE} typical rows"
+                )
+            if not first and self._scaling:
+                require_finite(as_rows(rows), "X")
+                self._scaling = self._scaling.widened_by(rows)
+            x = self._begin(rows) if first else self._scaled(rows)
+            self._optimizer.param_groups[0]["lr"] = self._recipe().lr
 
             # Weights that fit one chunk of a stream say little about the rest.
             last_row = take_rows(x, torch.tensor([len(t) - 1], device=x.device)).to_dense()
@@ -159,7 +181,8 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
             self._chunk = chunk if first or self._chunk == chunk else None
             keep = "average" if self.keep == "auto" and self._chunk is None else self.keep
             loader = self._loader(x, torch.from_numpy(t).to(x.device), _weights(sample_weight, x))
-            return self._train(loader, epochs=1, keep=keep)
+            self._train(loader, epochs=1, keep=keep)
+            return self._settle_ties(rows, t)
 
     def _rows(self, X: Any, *, reset: bool) -> Any:
         """Return X as an array or a CSR matrix with checked indices. Values are checked later."""
@@ -175,16 +198,17 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         return X if isinstance(X, np.ndarray) else as_array(as_rows(X))
 
     def _recipe(self) -> Recipe:
-        shared = ("batch_size", "order", "lr", "margin", "multiclass", "l1", "l2")
+        shared = ("batch_size", "order", "margin", "multiclass", "l1", "l2")
         return for_real_features(
             self.rule,
             **{name: getattr(self, name) for name in shared},
+            lr=require_amount(self.lr, "lr"),
             bias=bool(self.fit_intercept),
             seed=self._seed,
             class_weight=self._labels.by_index(self.class_weight),
         )
 
-    def _begin(self, rows: Any, *, more_to_come: bool = False) -> torch.Tensor:
+    def _begin(self, rows: Any) -> torch.Tensor:
         """Make a new model and optimizer for these rows, and return the rows as it takes them."""
         seed = self.random_state
         self._seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
@@ -194,9 +218,6 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         if "winnow" in self.rule:
             require_finite(as_rows(rows), "X")
             self._scaling = Scaling.for_rule(rows, self.rule)
-            if more_to_come:  # a feature that is constant so far may yet vary
-                spread = np.where(np.isinf(self._scaling.spread), 1, self._scaling.spread)
-                self._scaling = replace(self._scaling, spread=spread)
             if not self.fit_intercept:
                 raise ValueError("the Winnows rescale the features, so they need fit_intercept")
         x = self._scaled(rows)
@@ -210,11 +231,15 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         return cast(x, self._dtype).to(require_device(self.device))
 
     def _hold_out(self, data: list[Any], t: np.ndarray) -> list[list[Any]]:
-        strata = t if t.ndim == 1 and np.bincount(t).min() > 1 else None
+        held = math.ceil(require_amount(self.validation_fraction, "validation_fraction") * len(t))
+        if not 0 < held < len(t):
+            raise ValueError("validation_fraction must leave rows both to train and to validate on")
+        fewest = min(held, len(t) - held)
+        stratify = t.ndim == 1 and np.bincount(t).min() > 1 and fewest >= len(self.classes_)
         parts = train_test_split(
             np.arange(len(t)),
-            test_size=self.validation_fraction,
-            stratify=strata,
+            test_size=held,
+            stratify=t if stratify else None,
             random_state=self._seed % 2**32,
         )
         indices = (torch.from_numpy(np.sort(part)).to(data[0].device) for part in parts)
@@ -223,7 +248,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
     def _loader(self, x: torch.Tensor, t: torch.Tensor, weight: torch.Tensor | None) -> Loader:
         return self._recipe().loader(x, t, self._labels.outputs, weight)
 
-    def _train(self, loader: Loader, **options: Any) -> Self:
+    def _train(self, loader: Loader, **options: Any) -> None:
         loader.set_epoch(self.n_iter_)
         stop = None if self.keep == "average" else "converged"
         options |= self._recipe().options()
@@ -235,15 +260,37 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.coef_, self.intercept_ = (
             self._scaling.raw_model(weight, bias) if self._scaling else (weight, bias)
         )
+
+    def _settle_ties(self, rows: Any, t: np.ndarray) -> Self:
+        """Move the intercept off a tie that training got right and `predict` rounds wrong."""
+        if not self.converged_:
+            return self
+        scores = self._linear(rows)
+        rounding = (
+            64 * np.finfo(scores.dtype).eps * max(abs(scores).max(), abs(self.intercept_).max())
+        )
+
+        def near_misses() -> np.ndarray:
+            scores, target = align(torch.from_numpy(self._linear(rows)), torch.from_numpy(t))
+            error = output_error(scores, target, None)
+            return error[(error * scores).sum(1) <= rounding].numpy()
+
+        if (error := near_misses()).any():
+            self.intercept_ = self.intercept_ - 2 * rounding * np.sign(error.sum(0))
+            self.converged_ = not near_misses().any()
         return self
+
+    def _linear(self, rows: Any) -> np.ndarray:
+        scores = rows @ (self.coef_[0] if len(self.coef_) == 1 else self.coef_.T)
+        scores += self.intercept_
+        return scores
 
     def _scores(self, X: Any) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        rows, coef = self._rows(X, reset=False), self.coef_
+        rows = self._rows(X, reset=False)
         with np.errstate(all="ignore"):
-            scores = rows @ (coef[0] if len(coef) == 1 else coef.T)
-            scores += self.intercept_
+            scores = self._linear(rows)
             # A bad value in X shows in its row's scores, which spares a pass over X.
             if np.isfinite(scores.sum()) or np.isfinite(scores).all():
                 return scores

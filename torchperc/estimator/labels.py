@@ -86,6 +86,8 @@ def _checked(y: Any, rows: int) -> np.ndarray:
     y = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
     if y.ndim != 1 and not is_multilabel(y):
         y = column_or_1d(y, warn=True)
+    if y.ndim == 2 and not np.isin(y, (0, 1)).all():
+        raise ValueError(f"a column for each label must hold 0 and 1, not {np.unique(y).tolist()}")
     if len(y) != rows:
         raise ValueError(f"X has {rows:,} rows, but y has {len(y):,}")
     if y.dtype.kind not in "iub":

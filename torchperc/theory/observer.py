@@ -1,6 +1,7 @@
 """An observer that follows the convergence proof during `fit`."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,8 @@ class MistakeBound(Observer):
         self.drop = nu * c
         potential = squared_norm(goal - now for goal, now in zip(target, start, strict=True))
         self.bound = math.floor(potential / self.drop)
+        if potential > sys.float_info.max or self.bound > sys.float_info.max:
+            raise ValueError("the margin is so small that the bound is too large for a curve")
         self._target = np.roll(np.array(target, float), -1)  # observers get the bias last
 
     def derive(self, points: Curves, weights: np.ndarray | None) -> Curves:

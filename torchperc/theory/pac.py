@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils.data import TensorDataset
 
 from torchperc.arrays import as_tensor
 from torchperc.checks import require_count
@@ -113,6 +114,8 @@ def pac_learn(
     """
     needed = survival_length(1, epsilon, delta)
     budget = require_count(max_examples, "max_examples")
+    if isinstance(getattr(stream, "dataset", stream), TensorDataset):
+        raise ValueError("the guarantee needs fresh i.i.d. examples, not the rows of a fixed set")
     model = None
     examples = mistakes = run = longest = 0
     for chunk in stream:

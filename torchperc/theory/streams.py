@@ -58,7 +58,7 @@ class Stream(IterableDataset):
 
 
 class UniformCube(Stream):
-    """Uniform rows of n bits, labelled by `target`: a `Nested`, or any function of such rows.
+    """Uniform rows of n bits, labelled by `target`: a `Nested`, a `Perceptron` or a function.
 
     The options are those of `Stream`.
 
@@ -77,7 +77,8 @@ class UniformCube(Stream):
         size = self.chunk * self.n
         bits = np.unpackbits(np.frombuffer(random.bytes(size // 8 + 1), np.uint8), count=size)
         x = torch.from_numpy(bits.astype(np.float32)).view(self.chunk, self.n)
-        t = positives(as_tensor(self.target(x), "the labels")).flatten()
+        label = getattr(self.target, "predict", self.target)  # calling a model gives scores
+        t = positives(as_tensor(label(x), "the labels")).flatten()
         if len(t) != len(x):
             raise ValueError(f"the target gave {len(t)} labels for {len(x)} rows")
         return x, t.long()
