@@ -21,6 +21,14 @@ def assert_on_device(condition: Tensor, message: str) -> None:
     torch._assert_async(condition.all(), message)
 
 
+def require_all(condition: Tensor, message: str) -> None:
+    """Raise a ValueError unless `condition` holds everywhere, or where that is a sync, assert."""
+    if not can_inspect(condition):
+        assert_on_device(condition, message)
+    elif not condition.all():
+        raise ValueError(message)
+
+
 def require_finite(values: Tensor, name: str) -> None:
     """Raise a ValueError that locates the first NaN or infinity."""
     stored = values.values() if is_sparse(values) else values
@@ -66,11 +74,7 @@ def require_row_weights(weight: Tensor, rows: int) -> None:
     """Raise a ValueError unless there is one finite weight of at least 0 for each row."""
     if weight.shape != (rows,):
         raise ValueError(f"weight needs one value a row, ({rows},), not {tuple(weight.shape)}")
-    valid, message = weight.isfinite() & (weight >= 0), "weight must be finite and at least 0"
-    if not can_inspect(weight):
-        assert_on_device(valid, message)
-    elif not valid.all():
-        raise ValueError(message)
+    require_all(weight.isfinite() & (weight >= 0), "weight must be finite and at least 0")
 
 
 def require_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:
@@ -90,6 +94,17 @@ def require_device(name: Any) -> torch.device:
             f"device {name!r} is not available: {str(error).splitlines()[0]}"
         ) from None
     return device
+
+
+def require_same_device(first: Tensor, second: Tensor, first_name: str, second_name: str) -> None:
+    if first.device != second.device:
+        raise ValueError(
+            f"{first_name} is on device {first.device}, but {second_name} is on {second.device}"
+        )
+
+
+def is_autocasting(device: torch.device) -> bool:
+    return torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
 
 
 def require_features(x: Tensor, features: int) -> None:

@@ -12,6 +12,7 @@ from torchperc.checks import (
     require_choice,
     require_finite,
     require_row_weights,
+    require_same_device,
 )
 from torchperc.targets import align, output_error
 
@@ -70,6 +71,7 @@ def perceptron_loss(
     scores, target = align(scores, target)
     terms = criterion_terms(scores, target, output_error(scores.detach(), target, margin), margin)
     if weight is not None:
+        require_same_device(scores, weight, "the model's output", "weight")
         require_row_weights(weight, len(terms))
         terms = terms * weight.to(terms.dtype)[:, None]
 

@@ -12,8 +12,10 @@ from torchperc.checks import (
     can_inspect,
     overflow_error,
     require_count,
+    require_device,
     require_features,
     require_finite,
+    require_same_device,
 )
 
 
@@ -69,6 +71,8 @@ class Perceptron(nn.Module):
             raise ValueError("a threshold needs bias=True, since the bias holds it")
         if dtype is not None and not dtype.is_floating_point:
             raise ValueError(f"dtype must be a floating-point type, not {dtype}")
+        if device is not None and str(device) != "meta":
+            require_device(device)
 
         def filled(value: float, *shape: int) -> nn.Parameter:
             return nn.Parameter(torch.full(shape, value, device=device, dtype=dtype))
@@ -93,6 +97,7 @@ class Perceptron(nn.Module):
             x = as_rows(x)
         require_features(x, self.in_features)
         weight = self.weight
+        require_same_device(weight, x, "the model", "x")
         return linear(cast(x, weight.dtype), weight, self.bias)
 
     @torch.no_grad()

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from torchperc.checks import assert_on_device, can_inspect
+from torchperc.checks import assert_on_device, can_inspect, require_same_device
 
 _BINARY = "binary targets must be all 0/1, all -1/+1 or bool"
 
@@ -58,6 +58,7 @@ def output_error(scores: Tensor, target: Tensor, margin: float | None) -> Tensor
     A tie fires, and the lowest class wins a tie. With a margin, y is whatever is not t wherever
     the signed score is at most the margin.
     """
+    require_same_device(scores, target, "the model's output", "the target")
     if target.shape[1] == scores.shape[1]:
         positive = positives(target).to(scores.dtype)
         if margin is None:

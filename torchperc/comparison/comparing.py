@@ -6,7 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from torchperc.checks import require_count
+import torch
+
+from torchperc.checks import require_count, require_device
 from torchperc.comparison.grid import grid
 from torchperc.comparison.result import Comparison
 from torchperc.comparison.running import run_cells
@@ -33,6 +35,7 @@ def compare(
     log_dir: str | PathLike[str] | None = None,
     backend: str = "auto",
     n_jobs: int | None = None,
+    device: torch.device | str | None = None,
 ) -> Comparison:
     """Train every combination of order, batch size and rule over many seeds, and judge them.
 
@@ -54,8 +57,9 @@ def compare(
         scale: Rescale the features and choose Winnow's factor as the command line does.
         level: The confidence with which all the verdict's intervals hold together.
         log_dir: A folder for TensorBoard. Each comparison gets a new subfolder.
-        backend: As in `fit`.
-        n_jobs: The number of threads: by default one a core, or one for the loop backend.
+        backend: As in `fit`. On a GPU, "fused" runs all of a cell's seeds at once.
+        n_jobs: The number of threads: by default one a core, or one for the loop or a GPU.
+        device: Where to train: by default, where x is.
 
     Example:
         >>> import torch
@@ -71,12 +75,14 @@ def compare(
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
     data = split(x, t, test=test, holdout=holdout, seed=split_seed)
+    place = data.training.x.device if device is None else require_device(device)
     cells = grid(rules, batch_sizes, orders, rows=len(data.training[1]), bias=bias, scaled=scale)
     if log_dir is not None:
         Path(log_dir).expanduser().mkdir(parents=True, exist_ok=True)  # fail before the work
 
+    data = data if scale else data.to(place)
     names = {cell.recipe.rule for cell in cells}
-    prepared = {rule: data.scaled_for(rule) if scale else data for rule in names}
+    prepared = {rule: data.scaled_for(rule).to(place) if scale else data for rule in names}
     samples = run_cells(
         {cell: prepared[cell.recipe.rule] for cell in cells},
         seeds=seeds,

@@ -1,18 +1,22 @@
 """Runs the fits of a comparison on a pool of threads; the kernel releases the GIL."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from threading import Event
+from typing import Any
 
 from torchperc.checks import require_count
 from torchperc.comparison.grid import Cell
 from torchperc.comparison.sample import Sample
 from torchperc.comparison.split import Split
+from torchperc.comparison.together import fit_together
 from torchperc.fitting import fit
 from torchperc.reporting.progress import PatientBar
+from torchperc.training.allow_list import uses_triton
 from torchperc.training.history import History
 from torchperc.training.observer import Observer
 
@@ -28,52 +32,73 @@ class _Cancellation(Observer):
             raise CancelledError
 
 
+@contextmanager
+def _naming(runs: object) -> Iterator[None]:
+    """Say in which runs an error arose."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{error} (in {runs})") from error
+
+
 def run_cells(
     cells: Mapping[Cell, Split], *, seeds: int, epochs: int, backend: str, n_jobs: int | None
 ) -> list[Sample]:
     """Fit each cell once a seed, or just once if the seed cannot matter."""
     cancellation = _Cancellation()
 
-    def run(cell: Cell, offset: int) -> History:
+    def arguments(cell: Cell, offset: int) -> dict[str, Any]:
         recipe, data = replace(cell.recipe, seed=cell.recipe.seed + offset), cells[cell]
         model = recipe.model(data.training.x, data.outputs)
-        try:
-            return fit(
-                model,
-                recipe.loader(*data.training[:2], data.outputs),
-                recipe.optimizer(model),
-                epochs=epochs,
-                **recipe.options(),
-                validation=data.test and recipe.loader(*data.test[:2], data.outputs),
-                backend=backend,
-                observers=[cancellation],
-            )
-        except ValueError as error:
-            raise ValueError(f"{error} (in {cell}, seed {recipe.seed})") from error
+        return recipe.options() | {
+            "model": model,
+            "loader": recipe.loader(*data.training[:2], data.outputs),
+            "optimizer": recipe.optimizer(model),
+            "epochs": epochs,
+            "validation": data.test and recipe.loader(*data.test[:2], data.outputs),
+            "backend": backend,
+        }
+
+    def run(cell: Cell, offset: int) -> History:
+        with _naming(f"{cell}, seed {cell.recipe.seed + offset}"):
+            return fit(**arguments(cell, offset), observers=[cancellation])
 
     # Bad settings fail before any work, and torch's lazy imports happen on one thread.
     for cell, data in cells.items():
         cell.recipe.optimizer(cell.recipe.model(data.training.x, data.outputs))
 
-    tasks = [
-        (cell, offset) for cell in cells for offset in range(1 if cell.deterministic else seeds)
-    ]
-    histories: dict[Cell, list[History]] = {cell: [] for cell in cells}
-    pool = ThreadPoolExecutor(_thread_count(n_jobs, backend))
+    counts = {cell: 1 if cell.deterministic else seeds for cell in cells}
+    total, on_gpu = sum(counts.values()), uses_triton(next(iter(cells.values())).training.x.device)
+    histories: dict[tuple[Cell, int], History] = {}
+    pool = ThreadPoolExecutor(_thread_count(n_jobs, holds_gil=on_gpu or backend == "loop"))
     try:
-        with closing(PatientBar(len(tasks))) as bar:
-            for done, history in enumerate(pool.map(lambda task: run(*task), tasks), 1):
-                histories[tasks[done - 1][0]].append(history)
-                bar.show(done, lambda: f"{len(tasks):,} runs")
+        with closing(PatientBar(total)) as bar:
+
+            def report(more: float = 0) -> None:
+                bar.show(len(histories) + more, lambda: f"{total:,} runs")
+
+            for cell in cells:
+                if on_gpu and backend == "fused" and not cell.deterministic:
+                    with _naming(cell):
+                        found = list(fit_together(partial(arguments, cell), seeds, report))
+                    histories |= {(cell, offset): one for offset, one in enumerate(found) if one}
+            every = ((cell, offset) for cell in cells for offset in range(counts[cell]))
+            tasks = [task for task in every if task not in histories]
+            for task, history in zip(tasks, pool.map(lambda task: run(*task), tasks), strict=True):
+                histories[task] = history
+                report()
     finally:
         cancellation.requested.set()
         pool.shutdown(cancel_futures=True)
-    return [Sample(cell, runs, epochs) for cell, runs in histories.items()]
+    return [
+        Sample(cell, [histories[cell, offset] for offset in range(count)], epochs)
+        for cell, count in counts.items()
+    ]
 
 
-def _thread_count(n_jobs: int | None, backend: str) -> int:
-    if n_jobs is None and backend == "loop":
-        return 1  # the loop holds the GIL, so more threads only get in its way
+def _thread_count(n_jobs: int | None, *, holds_gil: bool) -> int:
+    if n_jobs is None and holds_gil:
+        return 1  # more threads would only get in its way
     if n_jobs in (None, -1):
         usable = getattr(os, "sched_getaffinity", None)
         return len(usable(0)) if usable else os.cpu_count() or 1

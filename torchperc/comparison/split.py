@@ -37,6 +37,12 @@ class Split:
             raise ValueError("with more than two classes, the labels must be 0, 1, 2 and so on")
         return int(labels[-1]) + 1
 
+    def to(self, device: torch.device) -> "Split":
+        def moved(rows: Batch) -> Batch:
+            return Batch(rows.x.to(device), rows.t.to(device))
+
+        return replace(self, training=moved(self.training), test=self.test and moved(self.test))
+
     def scaled_for(self, rule: str) -> "Split":
         """Rescale both parts with figures from the training rows alone."""
         scaling = Scaling.for_rule(as_array(self.training.x), rule)

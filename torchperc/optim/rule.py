@@ -1,6 +1,7 @@
 """The step that all the rules share: z += η Σ (t − y)x, then w = link(z)."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -11,11 +12,13 @@ from torchperc.arrays import as_rows, as_tensor, cast, linear, weighted_sums
 from torchperc.checks import (
     assert_on_device,
     can_inspect,
+    is_autocasting,
     overflow_error,
     require_amount,
     require_choice,
     require_features,
     require_row_weights,
+    require_same_device,
 )
 from torchperc.loss import check_margin
 from torchperc.model import finite_scores
@@ -76,6 +79,7 @@ class Rule(Optimizer):
         x: Any = None,
         t: Any = None,
         weight: Tensor | None = None,
+        scores: Tensor | None = None,
     ) -> Any:
         """Score a batch with the present weights, then learn from all its mistakes at once.
 
@@ -84,6 +88,7 @@ class Rule(Optimizer):
             x: (N, in) rows, dense or sparse, or one (in,) row.
             t: Their targets, as for `perceptron_loss`.
             weight: (N,) factors for the rows.
+            scores: The layer's (N, out) output for x, if it is at hand. It saves a pass over x.
         """
         result = None
         if closure is not None:
@@ -97,8 +102,15 @@ class Rule(Optimizer):
         layer = self.layer()
         matrix, settings = layer[0]
         x, t = _batch(x, t, matrix)
-        scores = finite_scores(x, linear(x, *(param for param, _ in layer)))
-        error = output_error(*align(scores.to(x.dtype), t), settings["margin"])
+        if scores is None:
+            scores = linear(x, *(param for param, _ in layer))
+        elif scores.shape != (len(x), len(matrix)):
+            raise ValueError(
+                f"scores must have shape {(len(x), len(matrix))}, not {tuple(scores.shape)}"
+            )
+        error = output_error(*align(finite_scores(x, scores), t), settings["margin"])
+        # Half precision cannot count past 256 or 2,048, so mistakes add up in at least float32.
+        error = error.to(torch.promote_types(x.dtype, torch.float32))
         if weight is not None:
             weight = as_tensor(weight, "weight")
             require_row_weights(weight, len(error))
@@ -106,29 +118,32 @@ class Rule(Optimizer):
         if can_inspect(error) and not error.any():
             return result
 
+        x = cast(x, error.dtype)
         pull = error / -len(x) if settings["reduction"] == "mean" else -error
-        moves = [
-            move
-            for param, group in layer
-            if param.requires_grad
-            for move in self._moves(
-                param, group, x, error, weighted_sums(pull, x) if param is matrix else pull.sum(0)
-            )
-        ]
+        moves: list[tuple[Tensor, Tensor]] = []
+        with (
+            torch.autocast(x.device.type, enabled=False)
+            if is_autocasting(x.device)
+            else nullcontext()
+        ):
+            for param, group in layer:
+                if param.requires_grad:
+                    change = weighted_sums(pull, x) if param is matrix else pull.sum(0)
+                    moves += self._moves(param, group, x, error, change)
         # Check before writing, so that an overflow leaves the last good weights.
         for tensor, value in moves:
             if any(tensor is param for param, _ in layer):
-                _require_no_overflow(value)
+                _require_no_overflow(value.to(tensor.dtype))
         for tensor, value in moves:
             tensor.copy_(value)
+        torch.clear_autocast_cache()  # it holds copies of the old weights
         return result
 
 
 def _batch(x: Any, t: Any, weight: Tensor) -> tuple[Tensor, Tensor]:
     x = as_rows(x) if isinstance(x, Tensor) else as_rows(x).to(weight.device)
     t = t if isinstance(t, Tensor) else as_tensor(t, "t").to(weight.device)
-    if x.device != weight.device:
-        raise ValueError(f"the weights are on device {weight.device}, but x is on {x.device}")
+    require_same_device(weight, x, "the model", "x")
     require_features(x, weight.shape[1])
     if x.ndim == 1:
         x, t = x[None], t.reshape(1, -1)

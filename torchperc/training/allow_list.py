@@ -1,23 +1,53 @@
 """What the fused backend may run: only set-ups that it would carry out exactly as torch does."""
 
+import math
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 import torch
 from torch import nn
 from torch.nn.modules import module as torch_module
 from torch.optim import optimizer as torch_optimizer
 
+from torchperc.checks import is_autocasting
+from torchperc.kernels.gpu.layout import MAX_TILE, tile
 from torchperc.loss import PerceptronLoss
 from torchperc.model import Perceptron
 from torchperc.optim import LNu, Rosenblatt, Winnow
+from torchperc.sparse import is_sparse
 from torchperc.training.job import MODULE_HOOKS, Job, is_altered
 
 _SGD_EXTRAS = ("momentum", "weight_decay", "maximize", "differentiable")
+_TRITON_DEVICES = ("cuda",)
+# From about here, a torch step's few dozen launches should cost less than its rows would in turn.
+_LARGE_BATCH = 1024
+
+
+def uses_triton(device: torch.device) -> bool:
+    """Whether the fused backend on this device is the Triton one."""
+    return device.type in _TRITON_DEVICES
+
+
+def has_large_batches(job: Job) -> bool:
+    """Whether a GPU takes this job's steps as matrix products, rather than in the kernel."""
+    by_batch = job.options.mistakes_per_step is None
+    return bool(job.order and by_batch and job.order.batch_size >= _LARGE_BATCH)
 
 
 def has_scheduler(optimizer: torch.optim.Optimizer) -> bool:
     """Whether a learning-rate scheduler has wrapped `step`, to see that it is called."""
     return hasattr(optimizer.step, "_wrapped_by_lr_sched")
+
+
+def has_altered_step(optimizer: torch.optim.Optimizer) -> bool:
+    """Whether `step` has hooks, or has been replaced on this instance."""
+    return bool(
+        optimizer._optimizer_step_pre_hooks
+        or optimizer._optimizer_step_post_hooks
+        or torch_optimizer._global_optimizer_pre_hooks
+        or torch_optimizer._global_optimizer_post_hooks
+        or ("step" in vars(optimizer) and not has_scheduler(optimizer))
+    )
 
 
 def _learner_objections(job: Job) -> Iterator[str]:
@@ -43,13 +73,7 @@ def _learner_objections(job: Job) -> Iterator[str]:
         for param in job.parameters
     ):
         yield "a parameter has hooks or is a tensor subclass"
-    if (
-        optimizer._optimizer_step_pre_hooks
-        or optimizer._optimizer_step_post_hooks
-        or torch_optimizer._global_optimizer_pre_hooks
-        or torch_optimizer._global_optimizer_post_hooks
-        or ("step" in vars(optimizer) and not has_scheduler(optimizer))
-    ):
+    if has_altered_step(optimizer):
         yield "the optimizer has step hooks or a replaced step"
 
 
@@ -60,11 +84,25 @@ def is_memoryless(job: Job, *, known_fusable: bool = False) -> bool:
     return known_fusable or next(_learner_objections(job), None) is None
 
 
+def _triton_objections(job: Job) -> Iterator[str]:
+    if any(one and one.rows and is_sparse(one.rows.x) for one in (job.training, job.validation)):
+        yield "the Triton kernel takes dense rows, and these are sparse"
+    if job.options.penalised:
+        yield "the Triton kernel has no l1 or l2 penalty"
+    if (size := math.prod(tile(*job.parameters[0].shape))) > MAX_TILE:
+        yield (
+            f"the Triton kernel holds {MAX_TILE:,} weights on chip, and the outputs and features, "
+            f"each rounded up to a power of two, make {size:,}"
+        )
+    if find_spec("triton") is None:
+        yield "on a GPU it needs Triton: pip install triton"
+
+
 def _objections(job: Job) -> Iterator[str]:
     yield from _learner_objections(job)
-    if job.device.type != "cpu":
-        yield f"the model is on device {job.device}, not the CPU"
-    if job.dtype not in (torch.float32, torch.float64) or torch.is_autocast_enabled("cpu"):
+    if job.device.type != "cpu" and not uses_triton(job.device):
+        yield f"the model is on device {job.device}, not the CPU or a CUDA device"
+    if job.dtype not in (torch.float32, torch.float64) or is_autocasting(job.device):
         yield f"it computes in float32 or float64 without autocast, and the model is {job.dtype}"
     if any(param.dtype != job.dtype for param in job.parameters):
         yield "the weight and bias differ in type"
@@ -77,6 +115,8 @@ def _objections(job: Job) -> Iterator[str]:
         )
     if job.validation and job.validation.rows is None:
         yield "the validation rows are not tensors in memory"
+    if uses_triton(job.device) and not has_large_batches(job):
+        yield from _triton_objections(job)
 
 
 def objection_to_fusing(job: Job) -> str | None:

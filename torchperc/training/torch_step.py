@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from torchperc.arrays import cast, linear
-from torchperc.checks import require_features
+from torchperc.checks import require_all, require_features
 from torchperc.model import finite_scores
-from torchperc.optim import Rule
+from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
+from torchperc.training.allow_list import has_altered_step
 from torchperc.training.data import Batch
-from torchperc.training.fitness import mistaken_rows
+from torchperc.training.fitness import fitness, mistaken_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
 
@@ -21,6 +22,23 @@ def torch_step(job: Job, batch: Batch, average: Average | None, clock: int) -> T
     with average.following(clock) if average else nullcontext():
         step = _rule_step if isinstance(job.optimizer, Rule) else _autograd_step
         return step(job, batch)
+
+
+def take_empty_step(job: Job) -> None:
+    """Step on no rows. A scheduler warns unless it has seen `step` called."""
+    if isinstance(job.optimizer, Rule):
+        weight = job.parameters[0]
+        job.optimizer.step(x=weight[:0], t=weight.new_empty(0))
+    else:
+        job.optimizer.zero_grad()
+        job.optimizer.step()
+
+
+def require_sound_rows(job: Job) -> None:
+    """Refuse bad rows that are in view, before any weight moves."""
+    for examples in (job.training, job.validation):
+        if examples and examples.rows:
+            fitness(job, examples)
 
 
 def _layer_input(job: Job, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -36,14 +54,18 @@ def _layer_input(job: Job, x: Tensor) -> tuple[Tensor, Tensor]:
     x = cast(inputs[-1], job.dtype)
     require_features(x, params[0].shape[1])
     expected = linear(x, *params).flatten()
-    if scores.numel() != len(expected) or not torch.allclose(
-        scores.flatten().to(expected), expected, 1e-2, 1e-4
-    ):
-        raise ValueError(
-            f"{type(job.optimizer).__name__} needs a model whose scores are those of its linear "
-            "layer; for this one use PerceptronLoss with a torch optimizer"
-        )
+    message = (
+        f"{type(job.optimizer).__name__} needs a model whose scores are those of its linear "
+        "layer; for this one use PerceptronLoss with a torch optimizer"
+    )
+    if scores.numel() != len(expected):
+        raise ValueError(message)
+    require_all(torch.isclose(scores.flatten().to(expected), expected, 1e-2, 1e-4), message)
     return x, scores
+
+
+def _is_stock(rule: Rule) -> bool:
+    return type(rule) in (Rosenblatt, LNu, Winnow) and not has_altered_step(rule)
 
 
 def _rule_step(job: Job, batch: Batch) -> Tensor:
@@ -54,8 +76,10 @@ def _rule_step(job: Job, batch: Batch) -> Tensor:
     _, group = job.optimizer.layer()[0]
     own = {name: group[name] for name in ("margin", "reduction")}
     group.update(margin=job.margin, reduction=job.reduction)  # the criterion may set them
+    # A hook or an overriding `step` may change the weights or the rows first.
+    known = {"scores": scores} if job.bare_layer and _is_stock(job.optimizer) else {}
     try:
-        job.optimizer.step(x=x, t=batch.t, **_weight_keyword(batch))
+        job.optimizer.step(x=x, t=batch.t, **_weight_keyword(batch), **known)
     finally:
         group.update(own)
     return mistakes
@@ -73,6 +97,7 @@ def _autograd_step(job: Job, batch: Batch) -> Tensor:
         return loss
 
     job.optimizer.step(closure)  # type: ignore[arg-type]
+    torch.clear_autocast_cache()  # it holds copies of the old weights
     return counts[0]  # L-BFGS calls the closure again at other weights
 
 
