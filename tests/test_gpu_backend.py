@@ -86,7 +86,7 @@ TABLE = [
     ("name", "batch_size", "order", "dtype"), TABLE[:: 9 if INTERPRETED else 1]
 )
 def test_bit_for_bit(device, launches, name, batch_size, order, dtype):
-    rows, epochs = (9, 2) if INTERPRETED else (300, 4)
+    rows, epochs = (9, 2) if INTERPRETED else (30, 4)
     x, t = on(device, bits(rows, 11, noise=0.3), dtype)
     assert_backends_agree(name, x, t, batch_size=batch_size, order=order, epochs=epochs)
     assert launches

@@ -38,7 +38,7 @@ class GpuBackend(Backend):
         for name in _PROGRESS:
             self._run[name] = getattr(progress, name)
         self._runs.load()
-        if anchor:
+        if anchor and anchor[0].shape == self._runs.anchor.shape[1:]:  # the CPU pads differently
             self._runs.anchor[:] = anchor[0]
         else:
             self._runs.drop_anchor()

@@ -77,7 +77,9 @@ def _rule_step(job: Job, batch: Batch) -> Tensor:
     own = {name: group[name] for name in ("margin", "reduction")}
     group.update(margin=job.margin, reduction=job.reduction)  # the criterion may set them
     # A hook or an overriding `step` may change the weights or the rows first.
-    known = {"scores": scores} if job.bare_layer and _is_stock(job.optimizer) else {}
+    known: dict[str, Any] = (
+        {"scores": scores} if job.bare_layer and _is_stock(job.optimizer) else {}
+    )
     try:
         job.optimizer.step(x=x, t=batch.t, **_weight_keyword(batch), **known)
     finally:

@@ -164,7 +164,7 @@ def train(
                     change = tl.where((signs < 0) & (values > 0), -INFINITY, change)
                 pending += 1
 
-            count = pending if BY_MISTAKES else position - batch_start
+            count: tl.tensor = pending if BY_MISTAKES else position - batch_start
             if (count == batch_size) | (position == rows):
                 if pending > 0:
                     if MEAN:
