@@ -107,7 +107,6 @@ def test_recipes_carry_their_settings():
         ({"orders": "random", "batch_sizes": "N"}, "order must be one of"),
         ({"rules": "adam"}, "rule must be one of"),
         ({"rules": Recipe(order="iid")}, "give orders="),
-        ({"rules": ["winnow", Recipe("winnow")], "scale": True}, "two different rules"),
         ({"rules": "lnu", "bias": False}, "needs a bias"),
         ({"batch_sizes": [0]}, "batch size"),
         ({"seeds": [1, 2]}, "seeds must be a whole number"),

@@ -20,8 +20,11 @@ def as_tensor(values: Any, name: str) -> Tensor:
     if isinstance(values, Tensor):
         if is_sparse(values) or values.is_complex():
             raise ValueError(f"{name} must be a dense tensor of real numbers")
-        return values.to(_SIGNED.get(values.dtype, values.dtype))
+        return values.to(_SIGNED[values.dtype]) if values.dtype in _SIGNED else values
     array = np.asarray(values)
+    mixed = array.dtype == object and array.ndim == 2 and hasattr(values, "dtypes")
+    if mixed and all(column.kind in "biuf" for column in values.dtypes):
+        array = array.astype(np.float64)  # a DataFrame that mixes bool and numeric columns
     if array.dtype.kind not in "biuf":
         raise ValueError(
             f"{name} must be an array of real numbers, but this {type(values).__name__} "

@@ -36,7 +36,7 @@ class Recipe:
     Attributes:
         rule: "sgd" is the criterion under `torch.optim.SGD`, and "lnu" starts from threshold 1.
         lr: The step: by default 1, and ν = 1/4 for "lnu".
-        alpha: Winnow's factor.
+        alpha: Winnow's factor: by default 2.
         multiclass: "argmax", or "ovr" for one-vs-rest.
 
     The others are as for `loader`, `PerceptronLoss` and `fit`.
@@ -47,7 +47,7 @@ class Recipe:
     order: str = "shuffle"
     seed: int = 0
     lr: float | None = None
-    alpha: float = 2.0
+    alpha: float | None = None
     reduction: str = "sum"
     bias: bool = True
     margin: float | None = None
@@ -90,7 +90,8 @@ class Recipe:
             return torch.optim.SGD(params, lr=lr)
         if self.rule == "rosenblatt":
             return Rosenblatt(params, lr)
-        return Winnow(params, self.alpha, "winnow2" if self.rule == "winnow" else "balanced", lr=lr)
+        variant = "winnow2" if self.rule == "winnow" else "balanced"
+        return Winnow(params, 2.0 if self.alpha is None else self.alpha, variant, lr=lr)
 
     def options(self) -> dict[str, Any]:
         """Return the arguments that `fit` needs besides."""

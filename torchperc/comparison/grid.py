@@ -76,16 +76,14 @@ def _listed(values: Any, name: str) -> list[Any]:
 def _named_recipes(rules: Any, *, scaled: bool) -> dict[str, Recipe]:
     recipes: dict[str, Recipe] = {}
     for rule in _listed(rules, "rules"):
-        if isinstance(rule, Recipe):
-            name, recipe = _name(rule), rule
-        else:
-            name, recipe = rule, for_real_features(rule) if scaled else Recipe(rule)
-        if recipes.setdefault(name, recipe) != recipe:
-            raise ValueError(f"two different rules are called {name!r}; give both as a Recipe")
+        recipe = rule if isinstance(rule, Recipe) else Recipe(rule)
+        changed = _changed(recipe)
+        name = " ".join([recipe.rule, *(f"{key}={value}" for key, value in changed.items())])
+        recipes[name] = for_real_features(recipe.rule, **changed) if scaled else recipe
     return recipes
 
 
-def _name(recipe: Recipe) -> str:
+def _changed(recipe: Recipe) -> dict[str, Any]:
     changed = {
         field.name: getattr(recipe, field.name)
         for field in fields(recipe)
@@ -93,4 +91,4 @@ def _name(recipe: Recipe) -> str:
     }
     if changed.keys() & {"order", "batch_size"}:
         raise ValueError("give orders= and batch_sizes= to compare, not to a Recipe in rules=")
-    return " ".join([recipe.rule, *(f"{name}={value}" for name, value in changed.items())])
+    return changed

@@ -9,6 +9,10 @@ from functools import partial
 from threading import Event
 from typing import Any
 
+import numpy as np
+import torch
+
+from torchperc.arrays import linear
 from torchperc.checks import require_count
 from torchperc.comparison.grid import Cell
 from torchperc.comparison.sample import Sample
@@ -16,8 +20,10 @@ from torchperc.comparison.split import Split
 from torchperc.comparison.together import fit_together
 from torchperc.fitting import fit
 from torchperc.reporting.progress import PatientBar
+from torchperc.targets import mistaken
 from torchperc.training.allow_list import uses_triton
-from torchperc.training.history import History
+from torchperc.training.data import Batch
+from torchperc.training.history import Curves, History
 from torchperc.training.observer import Observer
 
 
@@ -30,6 +36,24 @@ class _Cancellation(Observer):
     def advanced(self, epochs: float, mistakes: int) -> None:
         if self.requested.is_set():
             raise CancelledError
+
+
+def _counts_otherwise(cell: Cell) -> bool:
+    """Whether `fit`'s training error is weighted, or counts a row once any unit gets it wrong."""
+    return cell.recipe.multiclass == "ovr" or cell.recipe.class_weight is not None
+
+
+class _PlainErrorRate(Observer):
+    """Replaces the training error with the share of wrong labels, so that cells can be compared."""
+
+    def __init__(self, rows: Batch) -> None:
+        self._rows = rows
+
+    def derive(self, points: Curves, weights: np.ndarray | None) -> Curves:
+        x, t, _ = self._rows
+        layers = torch.tensor(weights, dtype=x.dtype, device=x.device)
+        wrong = (mistaken(linear(x, one[:, :-1], one[:, -1]), t, None) for one in layers)
+        return {"train/error_rate": np.array([int(rows.sum()) / len(t) for rows in wrong])}
 
 
 @contextmanager
@@ -55,13 +79,14 @@ def run_cells(
             "loader": recipe.loader(*data.training[:2], data.outputs),
             "optimizer": recipe.optimizer(model),
             "epochs": epochs,
-            "validation": data.test and recipe.loader(*data.test[:2], data.outputs),
+            "validation": data.test and data.test[:2],
             "backend": backend,
         }
 
     def run(cell: Cell, offset: int) -> History:
         with _naming(f"{cell}, seed {cell.recipe.seed + offset}"):
-            return fit(**arguments(cell, offset), observers=[cancellation])
+            plain = [_PlainErrorRate(cells[cell].training)] if _counts_otherwise(cell) else []
+            return fit(**arguments(cell, offset), observers=[cancellation, *plain])
 
     # Bad settings fail before any work, and torch's lazy imports happen on one thread.
     for cell, data in cells.items():
@@ -78,7 +103,11 @@ def run_cells(
                 bar.show(len(histories) + more, lambda: f"{total:,} runs")
 
             for cell in cells:
-                if on_gpu and backend == "fused" and not cell.deterministic:
+                if (
+                    on_gpu
+                    and backend == "fused"
+                    and not (cell.deterministic or _counts_otherwise(cell))
+                ):
                     with _naming(cell):
                         found = list(fit_together(partial(arguments, cell), seeds, report))
                     histories |= {(cell, offset): one for offset, one in enumerate(found) if one}

@@ -31,11 +31,14 @@ class Split:
         if t.shape[1] > 1:
             return t.shape[1]
         labels = (t if self.test is None else torch.cat([t, self.test.t.reshape(-1, 1)])).unique()
-        if len(labels) <= 2 or labels[0] < 0:
+        if len(labels) <= 2:
             return 1
-        if (labels != labels.long()).any() or labels[-1] >= 2 * len(labels):
-            raise ValueError("with more than two classes, the labels must be 0, 1, 2 and so on")
-        return int(labels[-1]) + 1
+        if labels.tolist() != list(range(len(labels))):
+            raise ValueError(
+                "with more than two classes the labels must be 0, 1, 2 and so on, without gaps; "
+                "np.unique(t, return_inverse=True) numbers them"
+            )
+        return len(labels)
 
     def to(self, device: torch.device) -> "Split":
         def moved(rows: Batch) -> Batch:

@@ -1,5 +1,6 @@
 """The step that all the rules share: z += η Σ (t − y)x, then w = link(z)."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
@@ -108,6 +109,8 @@ class Rule(Optimizer):
             raise ValueError(
                 f"scores must have shape {(len(x), len(matrix))}, not {tuple(scores.shape)}"
             )
+        if weight is None and _plainly_right(scores, t, settings["margin"]):
+            return result
         error = output_error(*align(finite_scores(x, scores), t), settings["margin"])
         # Half precision cannot count past 256 or 2,048, so mistakes add up in at least float32.
         error = error.to(torch.promote_types(x.dtype, torch.float32))
@@ -150,9 +153,16 @@ def _batch(x: Any, t: Any, weight: Tensor) -> tuple[Tensor, Tensor]:
     return cast(x, weight.dtype), t
 
 
+def _plainly_right(scores: Tensor, t: Tensor, margin: float | None) -> bool:
+    """Spot the commonest call, one row that needs no step, without a dozen tensor operations."""
+    if not (scores.numel() == t.numel() == 1 and t.ndim <= 2 and can_inspect(scores) and t.is_cpu):
+        return False
+    score, label = scores.item(), t.item()
+    return label in (0, 1, -1) and (margin or 0) < (score if label > 0 else -score) < math.inf
+
+
 def _require_no_overflow(value: Tensor) -> None:
-    finite = value.isfinite()
     if not can_inspect(value):
-        assert_on_device(finite, "the weights overflowed")
-    elif not finite.all():
+        assert_on_device(value.isfinite(), "the weights overflowed")
+    elif not math.isfinite(value.sum().item()) and not value.isfinite().all():
         raise overflow_error(value.dtype)
