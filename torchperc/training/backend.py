@@ -19,6 +19,15 @@ class Progress(NamedTuple):
     epoch_mistakes: int = 0
     repeated: bool = False  # a state has come back, with mistakes in between
 
+    def after(self, rows: int, mistakes: int) -> "Progress":
+        """Return the point that is this much further into the epoch."""
+        return self._replace(
+            position=self.position + rows,
+            examples=self.examples + rows,
+            mistakes=self.mistakes + mistakes,
+            epoch_mistakes=self.epoch_mistakes + mistakes,
+        )
+
 
 class Backend(ABC):
     """Carries out the epochs of a job."""
