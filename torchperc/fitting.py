@@ -13,6 +13,9 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from torchperc.reporting.progress import ProgressBar
 from torchperc.training.checkpoint import Checkpoint
+from torchperc.training.distributed.agreement import agree
+from torchperc.training.distributed.checkpoint import SharedCheckpoint
+from torchperc.training.distributed.group import GroupTeam, team_and_module
 from torchperc.training.driver import Driver
 from torchperc.training.history import History
 from torchperc.training.job import Job
@@ -44,6 +47,7 @@ def fit(
     checkpoint: str | PathLike[str] | None = None,
     backend: str = "auto",
     observers: Iterable[Observer] = (),
+    distributed: bool | None = None,
 ) -> History:
     """Train a model in place, in compiled code where that gives the same steps.
 
@@ -51,7 +55,8 @@ def fit(
 
     Args:
         model: Maps a batch of rows to (N,) or (N, C) scores.
-        loader: Gives (x, t) batches, as `torchperc.loader` or any DataLoader does.
+        loader: Gives (x, t) batches, as `torchperc.loader` or any DataLoader does. An
+            IterableDataset of (x, t) chunks is learned row by row, as stored.
         optimizer: A rule from `torchperc.optim`, or any torch optimizer.
         epochs: The most passes over the loader.
         criterion: The loss; `PerceptronLoss()` by default. A rule takes its margin and reduction.
@@ -74,6 +79,8 @@ def fit(
         backend: "loop" is the real loader and optimizer, "fused" the compiled kernel, and "auto"
             the kernel where it can run the job.
         observers: Listeners that may add curves; see `Observer`.
+        distributed: Whether to train together with the other ranks of the process group. By
+            default it does if there is a group. Only rank 0 then writes the log and checkpoint.
 
     Example:
         >>> import torchperc as tp
@@ -83,34 +90,46 @@ def fit(
         >>> history.status, history.epochs, history.mistakes, history.backend
         ('converged', 6, 11, 'fused')
     """
-    options = Options(
-        epochs=epochs,
-        criterion=criterion,
-        validation=validation,
-        keep=keep,
-        stop=stop,
-        patience=patience,
-        mistakes_per_step=mistakes_per_step,
-        class_weight=class_weight,
-        l1=l1,
-        l2=l2,
-        scheduler=scheduler,
-        curves=curves or log_dir is not None,
-        backend=backend,
-    )
-    job = Job(model, loader, optimizer, options)
-    driver = Driver(job)
-    saved = None
-    if checkpoint is not None:
-        saved = Checkpoint(Path(checkpoint).expanduser(), job, driver.backend.name)
-    listeners, folder = [*observers, ProgressBar(job.epochs)], None
-    if log_dir is not None:
-        log = _open_log(log_dir, job.settings(driver.backend.name), saved)
-        listeners, folder = [*listeners, log], log.folder
+    team, model = team_and_module(model, distributed)
+    with team.together():
+        options = Options(
+            epochs=epochs,
+            criterion=criterion,
+            validation=validation,
+            keep=keep,
+            stop=stop,
+            patience=patience,
+            mistakes_per_step=mistakes_per_step,
+            class_weight=class_weight,
+            l1=l1,
+            l2=l2,
+            scheduler=scheduler,
+            curves=curves or log_dir is not None,
+            backend=backend,
+        )
+        job = Job(model, loader, optimizer, options, team)
+    if isinstance(team, GroupTeam):
+        agree(job, team, checkpointed=checkpoint is not None)
+    with team.together():
+        driver = Driver(job)
+    saved = None if checkpoint is None else _open_checkpoint(checkpoint, job, driver.backend.name)
+    listeners, folder = [*observers], None
+    with team.together():
+        if team.rank == 0:
+            listeners.append(ProgressBar(job.epochs))
+            if log_dir is not None:
+                log = _open_log(log_dir, job.settings(driver.backend.name), saved)
+                listeners, folder = [*listeners, log], log.folder
     with ExitStack() as stack:
         for listener in listeners:
             stack.callback(listener.close)
         return replace(driver.run(listeners, saved), log_dir=folder)
+
+
+def _open_checkpoint(path: str | PathLike[str], job: Job, backend: str) -> Checkpoint:
+    if isinstance(job.team, GroupTeam):
+        return SharedCheckpoint(Path(path).expanduser(), job, backend, job.team)
+    return Checkpoint(Path(path).expanduser(), job, backend)
 
 
 def _open_log(

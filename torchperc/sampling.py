@@ -1,30 +1,22 @@
-"""A DataLoader over tensors, with five sampling orders and one gather a batch."""
+"""A DataLoader over arrays, with five sampling orders and one gather a batch."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Sampler, TensorDataset
+from torch.utils.data import DataLoader, IterableDataset, Sampler
 
-from torchperc.arrays import as_rows, as_tensor, take_rows
-from torchperc.checks import require_choice, require_count, require_finite, require_row_weights
+from torchperc.checks import require_choice, require_count
 from torchperc.kernels.order import FIXED, IID, SHUFFLE, draw
-from torchperc.sparse import is_sparse
+from torchperc.rows import MAX_ROWS, MappedRows, Rows, checked_dataset, columns_of
+from torchperc.streams import StreamLoader
 
 ORDERS = ("iid", "shuffle", "once", "ordered", "sorted")
-MAX_ROWS = 2**31 - 1  # indices are int32, which halves their memory traffic
 _VIEWS_AT_ONCE = 4096
 
-
-class Rows(TensorDataset):
-    """A TensorDataset that fetches a whole batch in one gather."""
-
-    def __getitems__(self, indices: Tensor | list[int]) -> Any:
-        if not isinstance(indices, Tensor):  # a stock DataLoader or Subset, which wants rows
-            return [self[index] for index in indices]
-        return tuple(take_rows(tensor, indices) for tensor in self.tensors)
+BatchSize = int | Literal["N"]
 
 
 class OrderSampler(Sampler[Tensor]):
@@ -58,9 +50,13 @@ class OrderSampler(Sampler[Tensor]):
         draw(order, kind, self.seed, epoch, 0, len(order))
         return order
 
-    def __iter__(self) -> Iterator[Tensor]:
-        indices = torch.from_numpy(self.indices(self.epoch)).to(self.t.device)
+    def next_pass(self) -> np.ndarray:
+        """Return the rows of the next epoch, and move on to the one after."""
         self.epoch += 1
+        return self.indices(self.epoch - 1)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        indices = torch.from_numpy(self.next_pass()).to(self.t.device)
         for part in indices.split(self.batch_size * _VIEWS_AT_ONCE):
             yield from part.split(self.batch_size)
 
@@ -73,12 +69,12 @@ def _already_collated(batch: Any) -> Any:
 
 
 class Loader(DataLoader):
-    """The DataLoader that `loader` returns."""
+    """The DataLoader that `loader` returns for arrays."""
 
-    dataset: Rows
+    dataset: Rows | MappedRows
     batch_sampler: OrderSampler  # type: ignore[assignment]
 
-    def __init__(self, dataset: Rows, batch_sampler: OrderSampler) -> None:
+    def __init__(self, dataset: Rows | MappedRows, batch_sampler: OrderSampler) -> None:
         # A DataLoader draws a seed for each pass; its own generator spares the global one.
         super().__init__(
             dataset,
@@ -103,20 +99,36 @@ class Loader(DataLoader):
         return torch.from_numpy(self.batch_sampler.indices(epoch)).long()
 
 
+@overload
+def loader(
+    x: IterableDataset, *, batch_size: BatchSize = ..., order: str = ..., seed: int = ...
+) -> StreamLoader: ...
+@overload
 def loader(
     x: Any,
     t: Any,
-    batch_size: int | Literal["N"] = 1,
+    batch_size: BatchSize = ...,
+    order: str = ...,
+    seed: int = ...,
+    *,
+    weight: Any = ...,
+) -> Loader: ...
+def loader(
+    x: Any,
+    t: Any = None,
+    batch_size: BatchSize = 1,
     order: str = "shuffle",
     seed: int = 0,
     *,
     weight: Any = None,
-) -> Loader:
+) -> Loader | StreamLoader:
     """Return a DataLoader of (x, t) batches. Contiguous input is not copied.
 
     Args:
         x: (N, features), as a tensor on any device or an array, of any numeric type. A SciPy or
-            torch sparse matrix gives CSR batches.
+            torch sparse matrix gives CSR batches, and a memory-mapped array stays in its file.
+            Or, without t, an IterableDataset of (x, t) chunks: `order` then applies within each
+            chunk, and the stream's `set_epoch`, if it has one, is called before each pass.
         t: (N,) labels, or (N, C) for several outputs.
         batch_size: 1 for SGD, k for minibatches, and N (the number, or "N") for gradient descent.
         order: "iid" (N draws with replacement), "shuffle" (anew each epoch), "once" (shuffled
@@ -129,29 +141,26 @@ def loader(
         >>> [x.flatten().tolist() for x, t in batches]
         [[6, 7], [5]]
     """
-    x, t = as_rows(x).detach(), as_tensor(t, "t").detach()
-    if x.ndim < 2:
-        raise ValueError(
-            f"x must have shape (rows, features), not {tuple(x.shape)}; "
-            "for a single feature use x.reshape(-1, 1)"
-        )
-    if t.ndim == 0 or len(t) != len(x):
-        raise ValueError(f"x has {len(x)} rows, but t has shape {tuple(t.shape)}")
-    if not 0 < len(x) <= MAX_ROWS:
-        raise ValueError(f"x must have 1 to {MAX_ROWS:,} rows, not {len(x):,}")
-    if x.device != t.device:
-        raise ValueError(f"x is on device {x.device}, but t is on {t.device}")
-    rows = len(x) if batch_size == "N" else min(require_count(batch_size, "batch_size"), len(x))
+    if batch_size != "N":
+        batch_size = require_count(batch_size, "batch_size")
     require_choice(order, "order", ORDERS)
-    if require_count(seed, "seed", least=0) >= 2**63:
+    if (seed := require_count(seed, "seed", least=0)) >= 2**63:
         raise ValueError(f"seed must be below 2**63, not {seed}")
-    x = x if is_sparse(x) else x.contiguous()
-    require_finite(x, "x")
-    require_finite(t, "t")
-    tensors = [x, t]
-    if weight is not None:
-        tensors.append(as_tensor(weight, "weight").detach().to(x.device))
-        require_row_weights(tensors[2], len(x))
-        if not tensors[2].any():
-            raise ValueError("weight is zero for every row")
-    return Loader(Rows(*tensors), OrderSampler(t, rows, order, int(seed)))
+    if isinstance(x, IterableDataset):
+        if t is not None or weight is not None:
+            raise ValueError("a stream yields its own labels and weights: leave out t and weight")
+        if order == "sorted":
+            raise ValueError('order="sorted" needs every label at once, so it cannot take a stream')
+        if order == "iid" and batch_size == "N":
+            raise ValueError('a stream has no bootstrap batch: give batch_size="N" another order')
+        return StreamLoader(x, batch_size, order, seed)
+    if t is None:
+        raise ValueError("loader needs the labels t, unless x is an IterableDataset of chunks")
+    dataset = checked_dataset(x, t, weight)
+    t, *weights = columns_of(dataset)
+    if not 0 < len(t) <= MAX_ROWS:
+        raise ValueError(f"x must have 1 to {MAX_ROWS:,} rows, not {len(t):,}")
+    if weights and not weights[0].any():
+        raise ValueError("weight is zero for every row")
+    rows = len(t) if batch_size == "N" else min(batch_size, len(t))
+    return Loader(dataset, OrderSampler(t, rows, order, seed))

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.data import (
     BatchSampler,
     DataLoader,
+    DistributedSampler,
     IterableDataset,
     RandomSampler,
     SequentialSampler,
@@ -20,7 +21,10 @@ from torch.utils.data import (
 )
 
 from torchperc.arrays import stack_rows, take_rows
-from torchperc.sampling import OrderSampler, Rows
+from torchperc.rows import BLOCK_VALUES, MappedRows, Rows, columns_of
+from torchperc.sampling import OrderSampler
+from torchperc.sparse import csr, is_sparse
+from torchperc.streams import StreamLoader
 
 
 class Batch(NamedTuple):
@@ -36,6 +40,8 @@ class Batch(NamedTuple):
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
     return Batch(
         *(stack_rows(parts) for parts in zip(*batches, strict=True) if parts[0] is not None)
     )
@@ -46,6 +52,38 @@ class Examples(NamedTuple):
 
     loader: Iterable[Any]
     rows: Batch | None
+
+
+def _view(tensor: Tensor, start: int, stop: int) -> Tensor:
+    if not is_sparse(tensor):
+        return tensor[start:stop]
+    starts = tensor.crow_indices()[start : stop + 1]
+    entries = slice(int(starts[0]), int(starts[-1]))
+    columns, values = tensor.col_indices()[entries], tensor.values()[entries]
+    return csr(starts - starts[0], columns, values, tensor.shape[1])
+
+
+def _block_rows(dataset: Rows | MappedRows) -> int:
+    if isinstance(dataset, MappedRows):
+        return dataset.block_rows
+    x = dataset.tensors[0]
+    values = (x.values() if is_sparse(x) else x).numel()
+    return max(BLOCK_VALUES * len(x) // max(values, len(x)), 1)
+
+
+def blocks(dataset: Rows | MappedRows, rows: np.ndarray | slice) -> Iterator[tuple[Tensor, ...]]:
+    """Yield some rows, a few million values at a time. A slice is not copied."""
+    step = _block_rows(dataset)
+    if not isinstance(rows, slice):
+        indices = torch.from_numpy(rows).to(columns_of(dataset)[0].device)
+        yield from map(dataset.__getitems__, indices.split(step) if len(rows) else ())
+        return
+    for start in range(rows.start, rows.stop, step):
+        stop = min(start + step, rows.stop)
+        if isinstance(dataset, MappedRows):
+            yield dataset[start:stop]
+        else:
+            yield tuple(_view(tensor, start, stop) for tensor in dataset.tensors)
 
 
 def _tensors_of(dataset: Any) -> Batch | None:
@@ -68,6 +106,8 @@ def _training_indices(loader: DataLoader) -> Any:
     sampler = _row_sampler(loader)
     if isinstance(sampler, SubsetRandomSampler):
         return sampler.indices
+    if isinstance(sampler, DistributedSampler):
+        return list(sampler)
     if isinstance(sampler, Sequence | np.ndarray | Tensor) and loader.batch_size is not None:
         return sampler
     if isinstance(sampler, SequentialSampler | RandomSampler):
@@ -83,10 +123,13 @@ def _is_map_style(loader: Any) -> bool:
     )
 
 
-def rows_in_memory(loader: Any) -> Batch | None:
-    """Return all the rows, if the loader hands out plain rows of tensors."""
+def rows_in_memory(loader: Any, dtype: torch.dtype, device: torch.device) -> Batch | None:
+    """Return all the rows, if they are plain tensors, or are mapped and usable as they are."""
     if isinstance(getattr(loader, "batch_sampler", None), OrderSampler):
-        return Batch(*loader.dataset.tensors)
+        if not isinstance(loader.dataset, MappedRows):
+            return Batch(*loader.dataset.tensors)
+        tensors = loader.dataset.in_place(dtype) if device.type == "cpu" else None
+        return Batch(*tensors) if tensors else None
     if type(loader) is not DataLoader or not _is_map_style(loader):
         return None
     if loader.collate_fn is not default_collate or loader.batch_sampler is None:
@@ -98,6 +141,8 @@ def rows_in_memory(loader: Any) -> Batch | None:
 
 def _in_sequence(loader: Any) -> Iterable[Any]:
     """Return a loader like this one that reads each of its rows once, if one can be made."""
+    if isinstance(loader, StreamLoader):
+        return loader.chunks()
     if not _is_map_style(loader):
         return loader
     indices, sampler = _training_indices(loader), loader.sampler

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from torchperc.sampling import Loader
+from torchperc.streams import StreamLoader
 from torchperc.training.allow_list import is_memoryless
 from torchperc.training.backend import Progress
 from torchperc.training.checkpoint import Checkpoint
-from torchperc.training.choice import choose_backend
+from torchperc.training.data import Batch, Examples
 from torchperc.training.fitness import (
     Fitness,
     evaluating,
     fitness,
     linear_weights,
     mistaken_rows,
+    own_rows,
+    totals,
     weight_norm,
 )
 from torchperc.training.history import History, Status
@@ -25,6 +29,8 @@ from torchperc.training.observer import Observer
 from torchperc.training.penalty import check_penalty
 from torchperc.training.recorder import Recorder
 from torchperc.training.resume import Resumer
+from torchperc.training.routing import backend_for
+from torchperc.training.summing import SummedStep
 from torchperc.training.torch_step import torch_step
 
 
@@ -35,12 +41,16 @@ class Driver:
         options = job.options
         check_penalty(job)
         self.job, self.keeper, self.recorder = job, Keeper(job), Recorder(job)
-        self.backend = choose_backend(job, self.keeper.average, self.recorder)
+        self.backend = backend_for(job, self.keeper.average, self.recorder)
         self._memoryless = is_memoryless(job, known_fusable=self.backend.name == "fused")
         self._by_plateau = isinstance(options.scheduler, ReduceLROnPlateau)
         self._every_epoch = bool(options.scheduler or options.patience or options.keep == "pocket")
         # The backend puts only live weights aside, and validation is of those that would be kept.
         self._validates_average = bool(job.validation and options.averaging and options.curves)
+
+        loader = job.training.loader
+        self._stream = loader if isinstance(loader, StreamLoader) else None
+        self._alone = job.team.size == 1
 
         self.converged = False
         self.best_validation, self.stale_epochs = math.inf, 0
@@ -54,7 +64,8 @@ class Driver:
             self.backend.start(Progress(), None)
         self.recorder.start(observers)
         try:
-            with Interrupt(wait=checkpoint is not None) as interrupt:
+            # One rank cannot save by itself, so it has nothing to wait for.
+            with Interrupt(wait=checkpoint is not None and self._alone) as interrupt:
                 status = self._train(interrupt)
             self.backend.flush()
             self.backend.publish()
@@ -91,7 +102,7 @@ class Driver:
                 status = self._status(progress := backend.progress())
             self.recorder.advanced(backend.progress)
             pressed = interrupt.pressed
-            if resumer:
+            if resumer and (self._alone or (ended and not pressed)):
                 resumer.advanced(ended=ended, save=pressed or bool(status) or (first and ended))
             if pressed:
                 raise KeyboardInterrupt
@@ -119,6 +130,7 @@ class Driver:
     def _end_epoch(self, progress: Progress) -> None:
         job, backend, options = self.job, self.backend, self.job.options
         measured = None
+        job.team.copy_from_first(job.model.buffers())
         if not progress.epoch_mistakes and self._looks_at_clean_epochs():
             measured = self._ask_model()
             if not measured.perfect and self._correct_rounding():
@@ -128,7 +140,7 @@ class Driver:
             if options.keep == "pocket":
                 self.keeper.offer(measured.error_rate)
         if measured or progress.epoch_mistakes or not self._memoryless:
-            self.converged = bool(measured and measured.perfect)
+            self.converged = bool(measured and measured.perfect) and self._rows_are_fixed()
 
         validation = None
         if job.validation and (options.patience or self._by_plateau):
@@ -137,9 +149,9 @@ class Driver:
             self.best_validation = min(self.best_validation, validation)
 
         final = self._status(progress) is not None
-        if final and not measured and not backend.surely_misses_a_row():
+        if final and not measured and not self._surely_misses_a_row():
             measured = self._ask_model()
-            self.converged = measured.perfect
+            self.converged = measured.perfect and self._rows_are_fixed()
         if options.curves and (
             final or self.recorder.next_mark(progress.epochs) == progress.epochs
         ):
@@ -156,6 +168,22 @@ class Driver:
         self.backend.publish()
         return fitness(self.job, self.job.training)
 
+    def _rows_are_fixed(self) -> bool:
+        """Whether every pass has the same rows. If not, to fit one pass proves nothing."""
+        fresh = False
+        with self.job.team.deferring():
+            fresh = self._stream is not None and not self._stream.repeats()
+        return not any(self.job.team.sum_numbers(fresh))
+
+    def _surely_misses_a_row(self) -> bool:
+        """Whether a few rows show that the weights do not fit, which spares a pass over all."""
+        job, stream = self.job, self._stream
+        missed: float = self.backend.surely_misses_a_row()
+        if stream is not None and stream.sample:
+            sample = Examples((), job.ready(Batch(*stream.sample)))
+            *_, missed, _ = totals(job, sample)
+        return any(job.team.sum_numbers(missed))
+
     def _validate(self) -> float:
         assert self.job.validation
         self.backend.publish()
@@ -168,13 +196,25 @@ class Driver:
         Their scores then round to the other side in training, and no later epoch would differ.
         """
         job, rows, average = self.job, self.job.training.rows, self.keeper.average
-        if not (self._memoryless and job.order and rows):
+        if not self._memoryless:
             return False
+        if not (self._alone and job.order and rows):
+            return self._correct_rounding_by_parts()
         with evaluating(job.model):
             if not job.order.just_visited(mistaken_rows(job, rows, job.model(rows.x))):
                 return False
         self.backend.reload(int(torch_step(job, rows, average, average.count if average else 0)))
         return True
+
+    def _correct_rounding_by_parts(self) -> bool:
+        job, stream, average = self.job, self._stream, self.keeper.average
+        whole = job.order and job.order.whole and isinstance(job.training.loader, Loader)
+        if stream is not None and self._alone:
+            whole = stream.order != "iid" and stream.repeats()
+        if whole:
+            rows, clock = own_rows(job, job.training), average.count if average else 0
+            self.backend.reload(SummedStep(job, average).take(rows, clock)[1])
+        return bool(whole)
 
     def _record(
         self, progress: Progress, measured: Fitness | None, validation: float | None

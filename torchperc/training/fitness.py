@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +11,15 @@ from torch import Tensor, nn
 
 from torchperc.loss import criterion_terms
 from torchperc.model import finite_scores
+from torchperc.rows import Rows
+from torchperc.sampling import Loader
+from torchperc.streams import StreamLoader
 from torchperc.targets import align, mistaken, output_error
-from torchperc.training.data import Batch, Examples, every_row, joined
+from torchperc.training.data import Batch, Examples, blocks, every_row, joined
 from torchperc.training.job import Job
+from torchperc.training.team import ALONE
 
 _ROWS_AT_ONCE = 1024  # bounds a deep model's activations
-_BATCHES_AT_ONCE = 256
 
 
 class Fitness(NamedTuple):
@@ -45,30 +47,52 @@ def mistaken_rows(job: Job, batch: Batch, scores: Tensor) -> Tensor:
     return wrong if batch.weight is None else wrong & (batch.weight > 0)
 
 
-def _batches(job: Job, examples: Examples) -> Iterator[Batch]:
-    if examples.rows is None:
-        with every_row(examples.loader) as batches:
-            yield from (job.prepared(batch, examples.loader) for batch in batches)
-    elif job.linear:
-        yield examples.rows  # one call, so that the rounding is that of model(x)
+def own_rows(job: Job, examples: Examples) -> Iterator[Batch]:
+    """Yield each row that this rank answers for once, a block or a chunk at a time."""
+    loader, rows = examples
+    if isinstance(loader, Loader):
+        # Other ranks may have other validation rows, so only the training rows are shared out.
+        team = job.team if examples is job.training else ALONE
+        share = team.share(len(loader.dataset))
+        if rows:
+            ready = Rows(*(part for part in rows if part is not None))
+            yield from (Batch(job.as_input(x), *rest) for x, *rest in blocks(ready, share))
+        else:
+            yield from (job.prepared(block, loader) for block in blocks(loader.dataset, share))
+    elif rows:
+        yield rows._replace(x=job.as_input(rows.x))
     else:
-        for start in range(0, len(examples.rows.t), _ROWS_AT_ONCE):
-            batch = examples.rows.span(start, start + _ROWS_AT_ONCE)
-            yield batch._replace(x=job.as_input(batch.x))
+        with every_row(loader) as batches:
+            yield from (job.prepared(batch, loader) for batch in batches)
+
+
+def _batches(job: Job, examples: Examples) -> Iterator[Batch]:
+    if job.linear and examples.rows and job.team.size == 1:
+        yield examples.rows  # one call, so that the rounding is that of model(x)
+        return
+    known = examples.rows or isinstance(examples.loader, Loader | StreamLoader)
+    for batch in own_rows(job, examples):
+        if job.linear or not known:
+            yield batch
+        else:
+            starts = range(0, len(batch.t), _ROWS_AT_ONCE)
+            yield from (batch.span(start, start + _ROWS_AT_ONCE) for start in starts)
 
 
 def _scored(job: Job, examples: Examples) -> Iterator[Batch]:
     """Yield the rows in large groups, with their scores in place of x."""
-    scored = (
-        Batch(*align(finite_scores(x, job.model(x)), t), weight)
-        for x, t, weight in _batches(job, examples)
-    )
-    while group := list(islice(scored, _BATCHES_AT_ONCE)):
-        yield group[0] if len(group) == 1 else joined(group)
+    group, rows = [], 0
+    for x, t, weight in _batches(job, examples):
+        group.append(Batch(*align(finite_scores(x, job.model(x)), t), weight))
+        if (rows := rows + len(t)) >= _ROWS_AT_ONCE:
+            yield joined(group)
+            group, rows = [], 0
+    if group:
+        yield joined(group)
 
 
-def fitness(job: Job, examples: Examples) -> Fitness:
-    """Evaluate the present weights on every row. Both rates are NaN if no row counts."""
+def totals(job: Job, examples: Examples) -> list[float]:
+    """Return this rank's criterion, errors, mistakes and rows, by their weights."""
     rows = errors = mistakes = criterion = 0.0
     with evaluating(job.model):
         for scores, t, weight in _scored(job, examples):
@@ -81,6 +105,15 @@ def fitness(job: Job, examples: Examples) -> Fitness:
             mistakes += (wrong := total(error.any(1)))
             errors += wrong if job.margin is None else total(mistaken(scores, t, None))
             rows += len(t) if weight is None else weight.sum().item()
+    return [criterion, errors, mistakes, rows]
+
+
+def fitness(job: Job, examples: Examples) -> Fitness:
+    """Evaluate the present weights on every rank's rows. Both rates are NaN if no row counts."""
+    sums = [0.0] * 4
+    with job.team.deferring():
+        sums = totals(job, examples)
+    criterion, errors, mistakes, rows = job.team.sum_numbers(*sums)
     if not rows:
         return Fitness(math.nan, math.nan, perfect=False)
     return Fitness(criterion, errors / rows, perfect=not mistakes)

@@ -1,13 +1,15 @@
 """The checked arguments of one call of `fit`."""
 
+import copy
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
 from torch.optim import Optimizer
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, IterableDataset
 
 from torchperc import sampling, sparse
 from torchperc.arrays import as_rows, cast
@@ -15,25 +17,39 @@ from torchperc.checks import require_features
 from torchperc.loss import PerceptronLoss, perceptron_loss
 from torchperc.model import Perceptron
 from torchperc.optim import Rule, Winnow
+from torchperc.streams import StreamLoader
 from torchperc.targets import align
 from torchperc.training.class_weights import class_weights, row_weights
 from torchperc.training.data import Batch, Examples, rows_in_memory
 from torchperc.training.options import Options
-from torchperc.training.order import known_order
+from torchperc.training.order import Order, known_order
+from torchperc.training.team import ALONE, Team
 
 MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _DEFAULT_CRITERION = PerceptronLoss()
 
 
 class Job:
-    """Everything that a backend or an observer may need to know about a run."""
+    """Everything that a backend or an observer may need to know about a run.
+
+    Attributes:
+        loader_order: The order of this process's loader, if it is known.
+        order: The order of the whole run, which is not known if each rank has its own loader.
+    """
+
+    _may_be_empty = False
 
     def __init__(
-        self, model: nn.Module, loader: Iterable[Any], optimizer: Optimizer, options: Options
+        self,
+        model: nn.Module,
+        loader: Iterable[Any],
+        optimizer: Optimizer,
+        options: Options,
+        team: Team = ALONE,
     ) -> None:
         _check_kinds(model, loader, optimizer)
         self.model, self.optimizer, self.options = model, optimizer, options
-        self.epochs = options.epochs
+        self.epochs, self.team = options.epochs, team
         named = dict(model.named_parameters())
         self.parameters = list(named.values())
         _check_parameters(self.parameters, optimizer)
@@ -53,11 +69,17 @@ class Job:
         if options.scheduler is not None and options.scheduler.optimizer is not optimizer:
             raise ValueError("the scheduler belongs to another optimizer")
 
-        self.order = known_order(loader, steps_by_batch=options.mistakes_per_step is None)
-        rows = rows_in_memory(loader)
+        loader = self._with_streams_wrapped(loader)
+        self.loader_order = known_order(loader, steps_by_batch=options.mistakes_per_step is None)
+        sees_all = team.size == 1 or isinstance(loader, sampling.Loader)
+        self.order = self.loader_order if sees_all else None
+        rows = rows_in_memory(loader, self.dtype, self.device)
         self._class_weights = None
         if options.class_weight is not None:
-            self._class_weights = class_weights(options.class_weight, rows.t if rows else None)
+            labels = rows.t if rows and sees_all else None
+            if isinstance(loader, sampling.Loader):
+                labels = loader.batch_sampler.t
+            self._class_weights = class_weights(options.class_weight, labels)
         self.training = self._examples(loader, rows, "loader")
         self.validation = None
         if (given := options.validation) is not None:
@@ -71,16 +93,50 @@ class Job:
                 raise TypeError(
                     f"validation must be (x, t) or a loader, not a {type(given).__name__}"
                 )
-            self.validation = self._examples(given, rows_in_memory(given), "validation")
+            given = self._with_streams_wrapped(given)
+            rows = rows_in_memory(given, self.dtype, self.device)
+            self.validation = self._examples(given, rows, "validation")
+
+    def _with_streams_wrapped(self, loader: Iterable[Any]) -> Iterable[Any]:
+        if isinstance(loader, IterableDataset):
+            return StreamLoader(loader, 1, "ordered", 0)
+        stock = type(loader) is DataLoader and isinstance(loader.dataset, IterableDataset)
+        if stock and self.linear and getattr(loader, "batch_size", 0) is None:
+            return StreamLoader(loader, None, "ordered", 0)
+        return loader
+
+    def part(self, training: Examples, order: Order | None) -> "Job":
+        """Return this job on some of its rows, for a backend that another one drives."""
+        part = copy.copy(self)
+        part.training, part.order, part.validation = training, order, None
+        part.team, part._may_be_empty = ALONE, self._may_be_empty or self.team.size > 1
+        part.options = replace(self.options, curves=False)
+        return part
+
+    def require_rows(self, rows: int, epoch: int) -> None:
+        """Refuse an epoch without rows, unless it is only one rank's share that is empty."""
+        if not rows and not self._may_be_empty:
+            raise ValueError(
+                f"the loader gave no rows in epoch {epoch}; "
+                "a stream must start again each time that it is iterated"
+            )
 
     def _examples(self, loader: Iterable[Any], rows: Batch | None, name: str) -> Examples:
         if type(loader) is DataLoader and loader.batch_size and _is_empty(loader):
+            if self.team.size > 1:  # the other ranks may have rows
+                return Examples(loader, None)
             raise ValueError(f"{name} gives no batches: its dataset is empty or under one batch")
         if rows is None:
             return Examples(loader, None)
+        if (device := rows.x.device) != self.device:
+            raise ValueError(f"the model is on device {self.device}, but {name} is on {device}")
+        return Examples(loader, self.ready(rows))
+
+    def ready(self, rows: Batch) -> Batch:
+        """Return rows on the model's device and weighted, and for a linear one as kernels want."""
+        if rows.x.device != self.device:
+            rows = Batch(*(part.to(self.device) for part in rows if part is not None))
         x = rows.x
-        if x.device != self.device:
-            raise ValueError(f"the model is on device {self.device}, but {name} is on {x.device}")
         if self.linear:
             outputs, features = self.model.weight.shape  # type: ignore[misc]
             if x.ndim != 2:
@@ -88,7 +144,7 @@ class Job:
             require_features(x, features)
             align(torch.empty(x.shape[0], outputs, device="meta"), rows.t)
             x = self._kernel_ready(cast(as_rows(x), self.dtype))
-        return Examples(loader, self._weighted(rows._replace(x=x)))
+        return self._weighted(rows._replace(x=x))
 
     def _kernel_ready(self, x: torch.Tensor) -> torch.Tensor:
         if not sparse.is_sparse(x):
@@ -110,7 +166,7 @@ class Job:
 
     def prepared(self, batch: Any, loader: Iterable[Any]) -> Batch:
         """Return one of the loader's batches on the model's device, with its rows' weights."""
-        sizes = (2, 3) if isinstance(loader, sampling.Loader) else (2,)
+        sizes = (2, 3) if isinstance(loader, sampling.Loader | StreamLoader) else (2,)
         if not isinstance(batch, tuple | list) or len(batch) not in sizes:
             raise ValueError("each batch must be a pair (x, t) of rows and their targets")
         x, *rest = (torch.as_tensor(part, device=self.device) for part in batch)
@@ -119,6 +175,11 @@ class Job:
     def settings(self, backend: str) -> dict[str, str | float]:
         """Return the hyperparameters. Every run has the same keys, so that sweeps line up."""
         group, order, options = self.optimizer.param_groups[0], self.order, self.options
+        loader, order_name, seed = self.training.loader, "custom", 0
+        if order:
+            order_name, seed = order.name, order.seed
+        elif isinstance(loader, StreamLoader):
+            order_name, seed = loader.order, loader.seed
         return {
             "model": type(self.model).__name__,
             "optimizer": type(self.optimizer).__name__,
@@ -128,10 +189,10 @@ class Job:
             "momentum": float(group.get("momentum", 0)),
             "margin": "none" if self.margin is None else f"{self.margin:g}",
             "reduction": self.reduction,
-            "order": order.name if order else "custom",
-            "batch_size": getattr(self.training.loader, "batch_size", None) or 0,
+            "order": order_name,
+            "batch_size": getattr(loader, "batch_size", None) or 0,
             "mistakes_per_step": options.mistakes_per_step or 0,
-            "seed": order.seed if order else 0,
+            "seed": seed,
             "epochs": options.epochs,
             "keep": options.keep,
             "l1": options.l1,
@@ -174,6 +235,8 @@ def _check_kinds(model: Any, loader: Any, optimizer: Any) -> None:
             "fit takes a module, a loader and an optimizer, in that order, but got "
             + ", ".join(type(given).__name__ for given in (model, loader, optimizer))
         )
+    if isinstance(loader, IterableDataset):
+        return
     if isinstance(loader, Iterator) or not isinstance(loader, Iterable) or hasattr(loader, "shape"):
         raise TypeError(
             "loader must give (x, t) batches on every pass, as torchperc.loader(x, t) does; "

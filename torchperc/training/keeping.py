@@ -44,15 +44,20 @@ class Average:
         for lag, param, old in zip(self.lag, self._parameters, before, strict=True):
             lag.add_(param.detach() - old, alpha=clock)
 
+    def sums(self) -> list[Tensor]:
+        """Return each parameter summed over the examples."""
+        return [
+            param.detach().to(torch.float64, copy=True).mul_(self.count).sub_(lag)
+            for lag, param in zip(self.lag, self._parameters, strict=True)
+        ]
+
+    def set_sums(self, sums: list[Tensor], count: int) -> None:
+        self.count = count
+        for lag, param, total in zip(self.lag, self._parameters, sums, strict=True):
+            lag.copy_(param.detach()).mul_(count).sub_(total)
+
     def values(self) -> Iterator[Tensor]:
-        for lag, param in zip(self.lag, self._parameters, strict=True):
-            yield (
-                param.detach()
-                .to(torch.float64, copy=True)
-                .mul_(self.count)
-                .sub_(lag)
-                .div_(self.count)
-            )
+        return (total.div_(self.count) for total in self.sums())
 
 
 class Keeper:

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 import torch
 from torch import Tensor
+from torch.utils.data import DistributedSampler
 
 from torchperc.training.allow_list import is_memoryless
 from torchperc.training.backend import Backend, Progress
@@ -24,10 +25,13 @@ class LoopBackend(Backend):
     def __init__(self, job: Job, average: Average | None) -> None:
         super().__init__(job, average)
         self._watch_cycles = bool(job.order and job.order.fixed and is_memoryless(job))
-        # Bad rows that are in view are refused before any weight moves.
-        for examples in (job.training, job.validation):
+        self._check_rows()
+
+    def _check_rows(self) -> None:
+        """Refuse bad rows that are in view, before any weight moves."""
+        for examples in (self._job.training, self._job.validation):
             if examples and examples.rows:
-                fitness(job, examples)
+                fitness(self._job, examples)
 
     def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
         self._progress = progress
@@ -39,16 +43,22 @@ class LoopBackend(Backend):
         if progress.position:
             self._begin_epoch()
 
+    def _batches(self) -> Iterator[Batch]:
+        job, loader = self._job, self._job.training.loader
+        if isinstance(sampler := getattr(loader, "sampler", None), DistributedSampler):
+            sampler.set_epoch(self._progress.epochs)  # or every epoch would have the same order
+        return (job.prepared(batch, loader) for batch in loader)
+
     def _begin_epoch(self) -> None:
-        if not self._position:
-            self._progress = self._progress._replace(epoch_mistakes=0)
-        loader, wanted = self._job.training.loader, self._job.options.mistakes_per_step
-        batches: Iterator[Batch] = (self._job.prepared(batch, loader) for batch in loader)
-        self._batch_size = getattr(loader, "batch_size", None)
+        batches, wanted = self._batches(), self._job.options.mistakes_per_step
+        self._batch_size = getattr(self._job.training.loader, "batch_size", None)
         self._read = 0
         if self._position:
             batches = self._skip(batches, self._position)
-        self._steps = self._by_mistakes(batches, wanted) if wanted else self._by_batch(batches)
+        if wanted:
+            self._steps = self._by_mistakes(batches, wanted)
+        else:
+            self._steps = self._counted(self._step_on_batch(batch) for batch in batches)
 
     def _skip(self, batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
         """Read past the rows that a resumed epoch has done."""
@@ -68,12 +78,16 @@ class LoopBackend(Backend):
             self._average.count = self._clock(position)
         self._position = position
 
-    def _by_batch(self, batches: Iterator[Batch]) -> Iterator[None]:
+    def _step_on_batch(self, batch: Batch) -> tuple[int, Tensor]:
+        return len(batch.t), torch_step(self._job, batch, self._average, self._clock(self._read))
+
+    def _counted(self, steps: Iterator[tuple[int, Tensor | int]]) -> Iterator[None]:
+        """Follow steps, given as their rows and mistakes, with the penalties that fall due."""
         job, clock, size = self._job, self._clock(self._read), self._batch_size or 1
         period = penalty_rows(job, size) if job.options.penalised else 0
-        for batch in batches:
-            clock, rows = self._clock(self._read), len(batch.t)
-            self._new_mistakes += torch_step(job, batch, self._average, clock)
+        for rows, mistakes in steps:
+            clock = self._clock(self._read)
+            self._new_mistakes += mistakes
             self._read += rows
             self._settle(self._read)
             if period and (not self._batch_size or self._read % period == 0):
@@ -120,13 +134,13 @@ class LoopBackend(Backend):
 
     def advance(self, until: int, *, pause_when_clean: bool) -> bool:
         if self._steps is None:
+            self._progress = self._progress._replace(epoch_mistakes=0)
             self._begin_epoch()
         assert self._steps
         for _ in self._steps:
             return False
         done = self.progress()
-        if not self._read:
-            raise ValueError(f"the loader gave no rows in epoch {done.epochs + 1}")
+        self._job.require_rows(self._read, done.epochs + 1)
         repeated = done.repeated or (self._watch_cycles and self._repeats(done))
         self._progress = done._replace(epochs=done.epochs + 1, position=0, repeated=repeated)
         self._position, self._steps = 0, None
@@ -135,12 +149,7 @@ class LoopBackend(Backend):
     def progress(self) -> Progress:
         before, new = self._progress, int(self._new_mistakes)
         self._new_mistakes.zero_()
-        self._progress = before._replace(
-            position=self._position,
-            examples=before.examples + self._position - before.position,
-            mistakes=before.mistakes + new,
-            epoch_mistakes=before.epoch_mistakes + new,
-        )
+        self._progress = before.after(self._position - before.position, new)
         return self._progress
 
     def _state(self) -> list[Tensor]:

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler
 
 from torchperc.kernels.order import FIXED
-from torchperc.sampling import MAX_ROWS, Loader, OrderSampler
+from torchperc.rows import MAX_ROWS
+from torchperc.sampling import Loader, OrderSampler
 
 
 class Order:
@@ -80,6 +81,19 @@ class OwnOrder(Order):
             return True
         visited = self._sampler.indices(self._sampler.epoch - 1)
         return bool(np.isin(chosen.cpu().numpy().nonzero()[0], visited).all())
+
+
+class GivenOrder(Order):
+    """One pass over the rows in an index array."""
+
+    name = "ordered"
+    fixed = whole = False
+
+    def __init__(self, indices: np.ndarray, batch_size: int) -> None:
+        self._indices, self.batch_size, self.length = indices, batch_size, len(indices)
+
+    def new_buffer(self) -> np.ndarray:
+        return self._indices
 
 
 class StockOrder(Order):

@@ -1,0 +1,59 @@
+"""A rank's own rows of a loader that all the ranks hold, for parameter mixing."""
+
+import numpy as np
+
+from torchperc.kernels.order import FIXED, SHUFFLE, draw
+from torchperc.sampling import Loader, OrderSampler
+from torchperc.training.data import Examples
+from torchperc.training.job import Job
+from torchperc.training.order import Order
+from torchperc.training.team import Team
+
+
+class _ShardSampler(OrderSampler):
+    """Visits a fixed random share of the rows, in the order that the whole loader asks for.
+
+    Dealing at random gives every rank every class, however the rows are stored.
+    """
+
+    def __init__(self, whole: OrderSampler, team: Team) -> None:
+        rows = len(whole.t)
+        dealt, own = np.empty(rows, np.int32), np.zeros(rows, bool)
+        draw(dealt, SHUFFLE, whole.seed, -1, 0, rows)  # an epoch that no run uses
+        own[dealt[team.share(rows)]] = True
+        self._rows = whole.indices(0)[own] if whole.kind == FIXED else np.flatnonzero(own)
+        self._rows = self._rows.astype(np.int32)
+        super().__init__(whole.t[: len(self._rows)], 1, whole.order, whole.seed ^ team.rank << 32)
+
+    def indices(self, epoch: int) -> np.ndarray:
+        return self._rows if self.kind == FIXED else self._rows.take(self._drawn(self.kind, epoch))
+
+
+class _ShardOrder(Order):
+    fixed = whole = False
+    one_epoch_at_a_time = True
+
+    def __init__(self, sampler: _ShardSampler) -> None:
+        self._sampler = sampler
+        self.name, self.batch_size, self.length = sampler.order, 1, len(sampler.t)
+
+    def new_buffer(self) -> np.ndarray:
+        return np.zeros(self.length, np.int32)
+
+    def prepare(self, buffer: np.ndarray) -> None:
+        buffer[:] = self._sampler.indices(self._sampler.epoch)
+
+    def passed(self, epochs: int) -> None:
+        self._sampler.epoch += epochs
+
+
+def own_job(job: Job) -> Job:
+    """Return the job that this rank does by itself between two mixes."""
+    loader = job.training.loader
+    if not isinstance(loader, Loader):
+        return job.part(job.training, job.loader_order)
+    if len(loader.dataset) < job.team.size:
+        raise ValueError(f"{job.team.size} ranks cannot share {len(loader.dataset)} rows")
+    sampler = _ShardSampler(loader.batch_sampler, job.team)
+    shard = Examples(Loader(loader.dataset, sampler), job.training.rows)
+    return job.part(shard, _ShardOrder(sampler))

@@ -1,0 +1,138 @@
+"""One step on a batch that comes in parts: from several blocks of rows, or several ranks."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+
+from torchperc.arrays import cast, take_rows, weighted_sums
+from torchperc.model import finite_scores
+from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
+from torchperc.optim.rule import _require_no_overflow
+from torchperc.optim.winnow import _positive_part
+from torchperc.targets import align, output_error
+from torchperc.training.data import Batch
+from torchperc.training.fitness import mistaken_rows
+from torchperc.training.job import Job
+from torchperc.training.keeping import Average
+from torchperc.training.torch_step import _layer_input, _weight_keyword
+
+
+class _RuleSums:
+    """Σ (t − y)x for each parameter, and for Winnow 1 the inputs that false positives had on."""
+
+    def __init__(self, job: Job, rule: Rule) -> None:
+        if type(rule) not in (Rosenblatt, LNu, Winnow):
+            raise ValueError(f"the steps of a {type(rule).__name__} cannot be summed from parts")
+        self._job, self._rule, self.mean = job, rule, job.reduction == "mean"
+        self._dtype = torch.promote_types(job.dtype, torch.float32)  # half cannot count far
+        self._demotes = rule.param_groups[0].get("variant") == "winnow1"
+        self.shapes = [param.shape for param, _ in rule.layer()]
+        self.shapes += self.shapes[:1] * self._demotes
+
+    @torch.no_grad()
+    def add(self, part: Batch, sums: Sequence[Tensor]) -> Tensor:
+        x, scores = _layer_input(self._job, part.x)
+        error = output_error(*align(finite_scores(x, scores), part.t), self._job.margin)
+        error = error.to(self._dtype)
+        if part.weight is not None:
+            error = error * part.weight[:, None]
+        wrong = error.any(1)
+        if x.is_cpu:  # the right rows need not be read twice, but finding them is a sync on a GPU
+            rows = wrong.nonzero()[:, 0]
+            x, error = take_rows(x, rows), error[rows]
+        x = cast(x, self._dtype)
+        with torch.autocast(x.device.type, enabled=False):
+            sums[0].sub_(weighted_sums(error, x))
+        if len(sums) - self._demotes == 2:
+            sums[1].sub_(error.sum(0))
+        if self._demotes:
+            sums[-1].add_(weighted_sums((error > 0).to(x.dtype), _positive_part(x)))
+        return wrong.sum()
+
+    def step(self, sums: Sequence[Tensor]) -> None:
+        layer, sums = self._rule.layer(), [total.to(self._dtype) for total in sums]
+        # One false positive for each output, with the summed inputs, demotes the same weights.
+        errors = torch.eye(len(sums[0]) * self._demotes).to(sums[0])
+
+        @torch.no_grad()
+        def move() -> None:
+            moves = [
+                move
+                for (param, group), change in zip(layer, sums, strict=False)
+                if param.requires_grad
+                for move in self._rule._moves(param, group, sums[-1], errors, change)
+            ]
+            for tensor, value in moves:
+                if isinstance(tensor, torch.nn.Parameter):
+                    _require_no_overflow(value.to(tensor.dtype))
+            for tensor, value in moves:
+                tensor.copy_(value)
+
+        # Hooks and schedulers must see a call of `step`.
+        self._rule.step(move, x=layer[0][0][:0], t=sums[0].new_empty(0))
+
+
+class _GradientSums:
+    """The gradient of the summed loss, and for each parameter whether any part gave it one."""
+
+    def __init__(self, job: Job) -> None:
+        reduction = getattr(job.criterion, "reduction", None)
+        if reduction not in ("sum", "mean"):
+            raise ValueError(
+                "to add up the parts of a batch, fit needs a criterion whose `reduction` is "
+                '"sum" or "mean", such as PerceptronLoss() or nn.CrossEntropyLoss()'
+            )
+        if isinstance(job.optimizer, torch.optim.LBFGS | torch.optim.SparseAdam):
+            raise ValueError(f"{type(job.optimizer).__name__} cannot step on a summed gradient")
+        self._job, self.mean = job, reduction == "mean"
+        groups = job.optimizer.param_groups
+        self._params = [p for group in groups for p in group["params"] if p.requires_grad]
+        self.shapes = [*(param.shape for param in self._params), torch.Size([len(self._params)])]
+
+    def add(self, part: Batch, sums: Sequence[Tensor]) -> Tensor:
+        job = self._job
+        job.optimizer.zero_grad()
+        scores = job.model(part.x)
+        mistakes = mistaken_rows(job, part, scores).sum()
+        loss = job.criterion(scores, part.t, **_weight_keyword(part))
+        (loss * len(part.t) if self.mean else loss).backward()
+        for index, param in enumerate(self._params):
+            if param.grad is not None:
+                sums[index].add_(param.grad)
+                sums[-1][index] = 1
+        return mistakes
+
+    def step(self, sums: Sequence[Tensor]) -> None:
+        for param, total, used in zip(self._params, sums, sums[-1].tolist(), strict=False):
+            param.grad = total.to(param.dtype) if used else None
+        self._job.optimizer.step()
+
+
+class SummedStep:
+    """Adds up what each part asks for at the present weights, and then steps once."""
+
+    def __init__(self, job: Job, average: Average | None) -> None:
+        self._job, self._average = job, average
+        rule = job.optimizer
+        self._kind = _RuleSums(job, rule) if isinstance(rule, Rule) else _GradientSums(job)
+
+    def take(self, parts: Iterable[Batch], clock: int, more: bool = False) -> tuple[int, int, bool]:
+        """Step, and return the rows and the mistakes of all ranks, and whether any has `more`."""
+        job, kind = self._job, self._kind
+        *sums, counts = (
+            torch.zeros(shape, dtype=torch.float64, device=job.device)
+            for shape in (*kind.shapes, 3)
+        )
+        with job.team.deferring():
+            for part in parts:
+                counts[0] += len(part.t)
+                counts[1] += kind.add(part, sums)
+        counts[2] = more
+        *sums, counts = job.team.sum(*sums, counts)
+        rows, mistakes, ranks_with_more = (int(count) for count in counts.tolist())
+        if rows:
+            with self._average.following(clock) if self._average else nullcontext():
+                kind.step([total / rows for total in sums] if kind.mean else sums)
+        return rows, mistakes, bool(ranks_with_more)
