@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from torchperc.sampling import Loader
+from torchperc.streams import StreamLoader
 from torchperc.training.backend import Progress
 from torchperc.training.checkpoint import Checkpoint
 from torchperc.training.data import generators_of
@@ -23,7 +24,8 @@ class Resumer:
         self._driver, self._checkpoint = driver, checkpoint
         self._loader = driver.job.training.loader
         self._generators = generators_of(self._loader)
-        self._first_epoch = self._loader.epoch if isinstance(self._loader, Loader) else 0
+        loader = self._loader
+        self._first_epoch = loader.epoch if isinstance(loader, Loader | StreamLoader) else 0
         # Going on from the middle of an epoch means drawing its order again.
         self._random_at_epoch = self._random_states()
         if checkpoint.state:
@@ -79,7 +81,7 @@ class Resumer:
             setattr(driver, name, state[name])
 
         self._first_epoch, self._random_at_epoch = state["first_epoch"], state["random_at_epoch"]
-        if isinstance(self._loader, Loader):
+        if isinstance(self._loader, Loader | StreamLoader):
             self._loader.set_epoch(self._first_epoch + progress.epochs)
         self._set_random_states(self._random_at_epoch)
         driver.backend.start(progress, [tensor.to(job.device) for tensor in state["anchor"]])
