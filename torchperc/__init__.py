@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torchperc import optim
+    from torchperc import optim, theory
     from torchperc.comparison import compare
     from torchperc.estimator import PerceptronClassifier
     from torchperc.fitting import fit
@@ -25,6 +25,7 @@ __all__ = [
     "loader",
     "optim",
     "perceptron_loss",
+    "theory",
 ]
 
 # Names load on first use, so that `torchperc --help` does not wait for torch.
