@@ -39,16 +39,14 @@ def on_every_rank(value):
 
 
 def assert_as_one_process(name, x=X, t=T, epochs=3, **options):
-    (shared, history), (alone, expected) = (
-        train(name, x, t, epochs=epochs, distributed=how, **options) for how in (True, False)
-    )
-    assert weights(shared) == weights(alone), (name, options)
-    assert vars(history) | {"backend": 0, "curves": 0} == vars(expected) | {
-        "backend": 0,
-        "curves": 0,
-    }
-    for tag, values in expected.curves.items():
-        np.testing.assert_allclose(history.curves[tag], values, rtol=1e-5, err_msg=tag)
+    for backend in ("loop", "fused"):
+        (shared, history), (alone, expected) = (
+            train(name, x, t, epochs=epochs, backend=backend, distributed=how, **options)
+            for how in (True, False)
+        )
+        assert (weights(shared), history) == (weights(alone), expected), (name, options)
+        for tag, values in expected.curves.items():
+            np.testing.assert_allclose(history.curves[tag], values, rtol=1e-5, err_msg=tag)
 
 
 def own_part(*tensors):
@@ -222,7 +220,7 @@ def a_mismatch_is_an_error_on_every_rank(folder):
 def what_cannot_be_shared_is_refused(folder):
     for message, loader, options in [
         ("mistakes_per_step", tp.loader(X, T, 8), {"mistakes_per_step": 2}),
-        ("matrix products", tp.loader(X, T, 8), {"backend": "fused"}),
+        ("criterion", tp.loader(X, T, 8), {"backend": "fused", "criterion": nn.MSELoss()}),
         ("reduction", tp.loader(X, T, 8), {"criterion": lambda scores, t: scores.sum()}),
         ("labels in memory", DataLoader(TensorDataset(X, T)), {"class_weight": "balanced"}),
         ("cannot share 1 rows", tp.loader(X[:1], T[:1]), {}),

@@ -55,9 +55,9 @@ def test_stored_order_gives_the_weights_of_memory(name, batch_size, backend):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-def test_gradient_descent_sums_over_the_chunks(name):
+def test_gradient_descent_sums_over_the_chunks(name, backend):
     loader = tp.loader(Chunks(), batch_size="N")
-    assert_as_in_memory(name, loader, batch_size="N", ran="loop", keep="average")
+    assert_as_in_memory(name, loader, batch_size="N", ran=backend, keep="average", backend=backend)
 
 
 @pytest.mark.parametrize("form", [torch.Tensor.numpy, torch.Tensor.byte, csr_array])
@@ -167,7 +167,7 @@ def test_a_one_shot_stream_has_one_epoch(backend):
         stream_fit("rosenblatt", Once(), epochs=2, backend=backend)
 
 
-@pytest.mark.parametrize(("batch_size", "backend"), [(4, "fused"), (4, "loop"), ("N", "loop")])
+@pytest.mark.parametrize("batch_size", [4, "N"])
 def test_a_run_resumes_from_the_middle_of_a_stream(batch_size, backend, tmp_path, monkeypatch):
     from torchperc.training.checkpoint import Checkpoint
 

@@ -39,7 +39,7 @@ def assert_as_in_memory(x, batch_size, order, **options):
 @pytest.mark.parametrize("batch_size", [1, 4, 25, "N"])
 def test_blocks_keep_the_order_of_the_whole(mapped, batch_size, order):
     history = assert_as_in_memory(mapped(X.byte().numpy()), batch_size, order)
-    assert history.backend == ("fused" if batch_size in (1, 4) else "loop")
+    assert history.backend == "fused"
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "f2", ">f4", "u2", "bool"])

@@ -26,7 +26,10 @@ def _backend_on(piece: Piece, job: Job, average: Average | None) -> Backend:
 
 
 def backend_name_for_pieces(job: Job) -> str:
-    """Return the name of the backend that a linear model's pieces would get."""
+    """Return the name of the backend that the rows would get if they were in memory."""
+    if not job.linear:
+        part = job.part(Examples((), None), None)
+        return choose_backend(part, None, Recorder(part)).name
     row = torch.zeros(1, job.parameters[0].shape[1], dtype=job.dtype), torch.zeros(1)
     return _backend_on(Piece.as_stored(row), job, None).name
 

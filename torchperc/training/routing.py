@@ -35,7 +35,7 @@ def _for_one_process(job: Job, average: Average | None, recorder: Recorder) -> B
                 "into the next"
             )
         return LoopBackend(job, average)
-    if job.linear and backend_name_for_pieces(job) != "loop":
+    if backend_name_for_pieces(job) != "loop":
         return PiecewiseBackend(job, average)
     return choose_backend(job, average, recorder)
 

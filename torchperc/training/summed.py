@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+import numpy as np
+
 from torchperc.sampling import Loader
 from torchperc.streams import StreamLoader
-from torchperc.training.data import Batch, blocks
+from torchperc.training.data import blocks
 from torchperc.training.fitness import own_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
 from torchperc.training.loop import LoopBackend
-from torchperc.training.summing import SummedStep
+from torchperc.training.pieces import backend_name_for_pieces
+from torchperc.training.summing import Part, SummedStep
 
 
 class SummedBackend(LoopBackend):
@@ -21,13 +24,11 @@ class SummedBackend(LoopBackend):
             raise ValueError(
                 "mistakes_per_step reads the rows in turn, so it needs batch_size=1 here"
             )
-        if job.options.backend == "fused":
-            raise ValueError(
-                'backend="fused" cannot run this: a batch that is spread over ranks or larger '
-                "than a block is summed by matrix products"
-            )
         super().__init__(job, average)
-        self._step = SummedStep(job, average)
+        self.name = backend_name_for_pieces(job)
+        compiled = self.name != "loop" and job.device.type == "cpu"
+        self._step = SummedStep(job, average, compiled=compiled)
+        self._by_index = compiled and job.training.rows is not None
 
     def _check_rows(self) -> None:
         """Nothing: each rank would read every row. A bad one is refused before its step."""
@@ -46,28 +47,34 @@ class SummedBackend(LoopBackend):
             batches = ([batch] for batch in self._batches())
         self._steps = self._counted(self._summed(batches))
 
-    def _all_at_once(self) -> Iterator[Iterable[Batch]]:
+    def _all_at_once(self) -> Iterator[Iterable[Part]]:
         """Yield the one batch of GD, whose sum is the same in any order and fastest as stored."""
         if not self._position:
             yield own_rows(self._job, self._job.training)
 
-    def _shares(self, loader: Loader) -> Iterator[Iterable[Batch]]:
+    def _shares(self, loader: Loader) -> Iterator[Iterable[Part]]:
         """Yield this rank's part of each batch that is still to come."""
         job, sampler = self._job, loader.batch_sampler
-        if sampler.batch_size == len(sampler.t) and sampler.order != "iid":
+        if sampler.batch_size < len(sampler.t) or sampler.order == "iid":
+            indices = sampler.next_pass()
+        elif self._by_index:
+            indices, sampler.epoch = np.arange(len(sampler.t), dtype=np.int32), sampler.epoch + 1
+        else:
             sampler.epoch += 1
             yield from self._all_at_once()
             return
-        indices = sampler.next_pass()
         for start in range(self._position, len(indices), sampler.batch_size):
             batch = indices[start : start + sampler.batch_size]
-            share = blocks(loader.dataset, batch[job.team.share(len(batch))])
-            yield (job.prepared(block, loader) for block in share)
+            share = batch[job.team.share(len(batch))]
+            if self._by_index:
+                yield [share] if len(share) else []
+            else:
+                yield (job.prepared(block, loader) for block in blocks(loader.dataset, share))
 
-    def _summed(self, batches: Iterator[Iterable[Batch]]) -> Iterator[tuple[int, int]]:
+    def _summed(self, batches: Iterator[Iterable[Part]]) -> Iterator[tuple[int, int]]:
         """Step until no rank has a batch left. One that runs out early adds zeros."""
         more = True
-        ahead: list[Iterable[Batch]] = []
+        ahead: list[Iterable[Part]] = []
         while more:
             with self._job.team.deferring():
                 ahead += islice(batches, 2 - len(ahead))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from torchperc.arrays import cast, take_rows, weighted_sums
+from torchperc.arrays import cast, weighted_sums
 from torchperc.model import finite_scores
 from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
 from torchperc.optim.rule import _require_no_overflow
@@ -16,7 +18,11 @@ from torchperc.training.data import Batch
 from torchperc.training.fitness import mistaken_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
+from torchperc.training.kernel_data import KernelData
+from torchperc.training.kernel_sums import compiled_changes
 from torchperc.training.torch_step import _layer_input, _weight_keyword
+
+Part = Batch | np.ndarray  # rows, or for the kernel their indices among the training rows
 
 
 class _RuleSums:
@@ -38,10 +44,6 @@ class _RuleSums:
         error = error.to(self._dtype)
         if part.weight is not None:
             error = error * part.weight[:, None]
-        wrong = error.any(1)
-        if x.is_cpu:  # the right rows need not be read twice, but finding them is a sync on a GPU
-            rows = wrong.nonzero()[:, 0]
-            x, error = take_rows(x, rows), error[rows]
         x = cast(x, self._dtype)
         with torch.autocast(x.device.type, enabled=False):
             sums[0].sub_(weighted_sums(error, x))
@@ -49,7 +51,14 @@ class _RuleSums:
             sums[1].sub_(error.sum(0))
         if self._demotes:
             sums[-1].add_(weighted_sums((error > 0).to(x.dtype), _positive_part(x)))
-        return wrong.sum()
+        return error.any(1).sum()
+
+    def add_changes(self, changes: Sequence[Tensor], sums: Sequence[Tensor]) -> None:
+        if self._demotes:
+            sums[-1].add_(eliminated := changes[0].isneginf())
+            changes[0].masked_fill_(eliminated, 0)
+        for total, change in zip(sums[: len(self._job.parameters)], changes, strict=False):
+            total.add_(change)
 
     def step(self, sums: Sequence[Tensor]) -> None:
         layer, sums = self._rule.layer(), [total.to(self._dtype) for total in sums]
@@ -104,6 +113,11 @@ class _GradientSums:
                 sums[-1][index] = 1
         return mistakes
 
+    def add_changes(self, changes: Sequence[Tensor], sums: Sequence[Tensor]) -> None:
+        for param, total in zip(self._params, sums, strict=False):
+            total.sub_(changes[0 if param.ndim == 2 else 1])
+        sums[-1].fill_(1)
+
     def step(self, sums: Sequence[Tensor]) -> None:
         for param, total, used in zip(self._params, sums, sums[-1].tolist(), strict=False):
             param.grad = total.to(param.dtype) if used else None
@@ -113,24 +127,40 @@ class _GradientSums:
 class SummedStep:
     """Adds up what each part asks for at the present weights, and then steps once."""
 
-    def __init__(self, job: Job, average: Average | None) -> None:
-        self._job, self._average = job, average
+    def __init__(self, job: Job, average: Average | None, *, compiled: bool = False) -> None:
+        self._job, self._average, self._compiled = job, average, compiled
         rule = job.optimizer
         self._kind = _RuleSums(job, rule) if isinstance(rule, Rule) else _GradientSums(job)
 
-    def take(self, parts: Iterable[Batch], clock: int, more: bool = False) -> tuple[int, int, bool]:
+    @cached_property
+    def _training_data(self) -> KernelData:
+        assert self._job.training.rows
+        return KernelData(self._job.training.rows, len(self._job.parameters[0]))
+
+    def _add(self, part: Part, sums: Sequence[Tensor]) -> tuple[int, Tensor | int]:
+        """Add a part to the sums, and return its rows and mistakes."""
+        job = self._job
+        if not isinstance(part, Batch):
+            data, rows = self._training_data, part
+        elif self._compiled:
+            data = KernelData(part._replace(x=job.ready(part).x), len(job.parameters[0]))
+            rows = np.arange(data.rows, dtype=np.int32)
+        else:
+            return len(part.t), self._kind.add(part, sums)
+        changes, mistakes = compiled_changes(job, data, rows)
+        self._kind.add_changes(changes, sums)
+        return len(rows), mistakes
+
+    def take(self, parts: Iterable[Part], clock: int, more: bool = False) -> tuple[int, int, bool]:
         """Step, and return the rows and the mistakes of all ranks, and whether any has `more`."""
         job, kind = self._job, self._kind
-        *sums, counts = (
-            torch.zeros(shape, dtype=torch.float64, device=job.device)
-            for shape in (*kind.shapes, 3)
-        )
+        sums = [torch.zeros(shape, dtype=torch.float64, device=job.device) for shape in kind.shapes]
+        rows = mistakes = 0
         with job.team.deferring():
             for part in parts:
-                counts[0] += len(part.t)
-                counts[1] += kind.add(part, sums)
-        counts[2] = more
-        *sums, counts = job.team.sum(*sums, counts)
+                part_rows, part_mistakes = self._add(part, sums)
+                rows, mistakes = rows + part_rows, mistakes + int(part_mistakes)
+        *sums, counts = job.team.sum(*sums, torch.tensor([rows, mistakes, more]).double())
         rows, mistakes, ranks_with_more = (int(count) for count in counts.tolist())
         if rows:
             with self._average.following(clock) if self._average else nullcontext():
