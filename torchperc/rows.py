@@ -43,7 +43,12 @@ class MappedRows(Dataset):
         return len(self.x)
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
-        return as_tensor(self.x[index], "x"), *(column[index] for column in self.columns)
+        # `take` is the faster gather, but would first copy an array that is not contiguous.
+        gathers = (
+            isinstance(index, np.ndarray) and self.x.flags.c_contiguous and self.x.flags.aligned
+        )
+        x = self.x.take(index, axis=0) if gathers else self.x[index]
+        return as_tensor(x, "x"), *(column[index] for column in self.columns)
 
     def __getitems__(self, indices: Tensor | list[int]) -> Any:
         if not isinstance(indices, Tensor):

@@ -55,6 +55,18 @@ def _train(loader: Any, epochs: int, distributed: bool) -> None:
     dist.barrier()
 
 
+def _epoch_seconds(loader: Any, epochs: int, repeats: int) -> tuple[float, float, float]:
+    """Return the time of an epoch alone and shared, and of a shared fit's start and end."""
+    runs = {
+        f"{distributed} {count}": partial(_train, loader, count, distributed)
+        for distributed in (False, True)
+        for count in (1, 1 + epochs)
+    }
+    short_alone, long_alone, short, long = median_seconds(runs, repeats).values()
+    shared = (long - short) / epochs
+    return (long_alone - short_alone) / epochs, shared, short - shared
+
+
 def _all_reduce_seconds(values: int) -> float:
     message = torch.zeros(values, dtype=torch.float64)
     return median_seconds({"": lambda: dist.all_reduce(message)}, _REDUCTIONS)[""]
@@ -69,24 +81,21 @@ def measure(rows: int, features: int, epochs: int, repeats: int) -> None:
         *("batch size", "c, one process (ns a row)", "ranks (ns a row)", "speed-up"),
         *("start-up (s)", "bytes a rank adds an epoch"),
     )
-    for batch_size in (1, 16384, rows):
+    for batch_size in (1, min(2**16, rows // 2), rows):
         loader = tp.loader(x, t, batch_size)
-        runs = {
-            f"{shared} {count}": partial(_train, loader, count, shared)
-            for shared in (False, True)
-            for count in (1, 1 + epochs)
-        }
-        short_alone, alone, short, shared = median_seconds(runs, repeats).values()
-        alone, shared = (alone - short_alone) / epochs, (shared - short) / epochs
+        alone, shared, start_up = _epoch_seconds(loader, epochs, repeats)
         reductions = 1 if batch_size == 1 else len(loader)
         table.add_row(
             *(f"{batch_size:,}", f"{alone / rows * 1e9:.1f}", f"{shared / rows * 1e9:.1f}"),
-            *(f"{alone / shared:.2f}", f"{short - shared:.2f}"),
+            *(f"{alone / shared:.2f}", f"{start_up:.2f}"),
             f"{reductions * 8 * (features + 5):,}",
         )
+    tiny = tp.loader(x[: ranks * _REDUCTIONS], t[: ranks * _REDUCTIONS], ranks)
+    step = _epoch_seconds(tiny, epochs, repeats)[1] / _REDUCTIONS
     latency, large = _all_reduce_seconds(1), _all_reduce_seconds(_LARGE_MESSAGE)
     if dist.get_rank() == 0:
         Console().print(table)
+        print(f"S, a step of one row a rank, its all-reduce included: {step * 1e6:.0f} µs")
         print(f"L, an all-reduce of one value: {latency * 1e6:.0f} µs")
         print(f"B, an all-reduce of 8 MiB: {8 * _LARGE_MESSAGE / large / 1e9:.2f} GB/s")
 

@@ -143,7 +143,7 @@ class Job:
                 raise ValueError(f"x must have shape (rows, {features}), not {tuple(x.shape)}")
             require_features(x, features)
             align(torch.empty(x.shape[0], outputs, device="meta"), rows.t)
-            x = self._kernel_ready(cast(as_rows(x), self.dtype))
+            x = self._kernel_ready(_converted(as_rows(x), self.dtype))
         return self._weighted(rows._replace(x=x))
 
     def _kernel_ready(self, x: torch.Tensor) -> torch.Tensor:
@@ -200,6 +200,12 @@ class Job:
             "dtype": str(self.dtype).removeprefix("torch."),
             "backend": backend,
         }
+
+
+def _converted(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    if (x.dtype, dtype) == (torch.uint8, torch.float32) and x.is_cpu and not sparse.is_sparse(x):
+        return torch.from_numpy(x.numpy().astype("float32"))  # torch does not vectorise this
+    return cast(x, dtype)
 
 
 def is_altered(module: Any) -> bool:

@@ -93,6 +93,9 @@ class _GradientSums:
                 "to add up the parts of a batch, fit needs a criterion whose `reduction` is "
                 '"sum" or "mean", such as PerceptronLoss() or nn.CrossEntropyLoss()'
             )
+        by_class = isinstance(job.criterion, torch.nn.CrossEntropyLoss | torch.nn.NLLLoss)
+        if by_class and reduction == "mean" and job.criterion.weight is not None:
+            raise ValueError('a mean by class weights cannot be added up: use reduction="sum"')
         if isinstance(job.optimizer, torch.optim.LBFGS | torch.optim.SparseAdam):
             raise ValueError(f"{type(job.optimizer).__name__} cannot step on a summed gradient")
         self._job, self.mean = job, reduction == "mean"

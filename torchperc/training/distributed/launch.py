@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 
 import torch
 import torch.distributed as dist
@@ -38,6 +39,9 @@ def torchrun_group(
     device = require_device(device)
     if device.type == "cuda":
         torch.cuda.set_device(device)
+    # Optimizers import this. Imported later, it would keep the group's threads alive, and they
+    # can abort the process as it exits.
+    import_module("torch.distributed.nn")
     dist.init_process_group(
         "nccl" if device.type == "cuda" else "gloo",
         init_method=os.environ.get("TORCHPERC_RENDEZVOUS", "env://"),
