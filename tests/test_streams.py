@@ -141,6 +141,15 @@ def test_a_stream_that_reorders_its_rows_converges(form, backend):
     assert torch.equal(model.predict(AND[0]), AND[1])
 
 
+def test_rounding_does_not_block_convergence():
+    """A step of 0.1 on bits leaves ties that the kernel and torch round to different sides."""
+    for seed in range(20):
+        x, t = bits(100, 20, seed, noise=0)
+        model = tp.Perceptron(20)
+        rule = tp.optim.LNu(model.parameters(), 0.1)
+        assert tp.fit(model, Chunks(x, t, (0, 50)), rule, epochs=2000, curves=False).converged
+
+
 def test_fresh_rows_never_count_as_converged(backend):
     class Fresh(IterableDataset):
         random = np.random.default_rng(0)
