@@ -22,7 +22,7 @@ from tests.problems import (
     weights,
 )
 from torchperc.sampling import ORDERS
-from torchperc.training import fused, snapshots, threads
+from torchperc.training.backends.cpu import fused, snapshots, threads
 
 DTYPES = [torch.float32, torch.float64]
 

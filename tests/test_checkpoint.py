@@ -10,7 +10,8 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import torchperc as tp
 from tests.problems import AND, XOR, gaussian, learner, scalars, train, weights
-from torchperc.training import fused, recorder
+from torchperc.training import recorder
+from torchperc.training.backends.cpu import fused
 
 
 @pytest.fixture(autouse=True)

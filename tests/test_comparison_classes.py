@@ -1,6 +1,5 @@
 """Comparisons of many classes, sparse rows and recipes that count errors in their own way."""
 
-import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
@@ -42,4 +41,4 @@ def test_scaling_chooses_alpha_for_a_recipe_as_for_a_name():
 
 def test_labels_with_a_gap_are_refused():
     with pytest.raises(ValueError, match="0, 1, 2"):
-        tp.compare(X, np.array(T) + 1)
+        tp.compare(X, T + 1)

@@ -29,11 +29,12 @@ from torchperc.comparison import running, together
 from torchperc.kernels.order import IID, SHUFFLE, draw
 from torchperc.recipe import Recipe
 from torchperc.sampling import ORDERS
-from torchperc.training import allow_list
+from torchperc.training.backends import allow_list
 
 pytest.importorskip("triton")
 from torchperc.kernels.gpu import order as gpu_order
-from torchperc.training import gpu_runs, gpu_seeds
+from torchperc.training.backends.gpu import runs as gpu_runs
+from torchperc.training.backends.gpu import seeds as gpu_seeds
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DTYPES = [torch.float32, torch.float64]
@@ -288,7 +289,7 @@ def test_compare_runs_its_seeds_in_one_launch(device, launches, order, monkeypat
 def test_compare_in_groups_of_seeds_and_short_launches(device, launches, monkeypatch):
     monkeypatch.setattr(together, "_RUNS_AT_ONCE", 2)
     monkeypatch.setattr(gpu_runs, "_LAUNCH_VALUES", 3 * gpu_runs._LEAST_ROW_COST)
-    rule = Recipe("winnow", multiclass="ovr", seed=5, margin=1)
+    rule = Recipe("winnow", seed=5, margin=1)
     settings = {"rules": rule, "orders": ["once", "sorted"], "batch_sizes": 2, "device": device}
     assert_equal_to_fits_alone(bits(6, 4)[0], torch.arange(6) % 3, seeds=3, epochs=2, **settings)
     assert set(launches) == {1, 2}

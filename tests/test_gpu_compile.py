@@ -17,7 +17,7 @@ triton = pytest.importorskip("triton")
 from triton.backends.compiler import GPUTarget  # noqa: E402
 
 from torchperc.kernels.gpu import order  # noqa: E402
-from torchperc.training import gpu_runs  # noqa: E402
+from torchperc.training.backends.gpu import runs as gpu_runs  # noqa: E402
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ import torchperc as tp
 from experiments.benchmark import gpu as benchmark
 from tests.problems import AND, LEARNERS, bits, classes, learner, train, weights
 from torchperc.comparison.together import job_of
+from torchperc.training.backends.torch_step import torch_step
 from torchperc.training.data import Batch
 from torchperc.training.keeping import Average
-from torchperc.training.torch_step import torch_step
 
 HALVES = [torch.float16, torch.bfloat16]
 

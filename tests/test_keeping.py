@@ -70,6 +70,16 @@ def test_the_pocket_holds_the_fewest_errors_seen(backend):
     assert (model.predict(x) != t).sum().item() / 60 == errors.min() < errors[-1]
 
 
+def test_the_pocket_is_judged_again_on_new_rows():
+    x, t = gaussian(200, 3)
+    model, rule = learner("rosenblatt", 3)
+    tp.fit(model, tp.loader(x[:4], 1 - t[:4]), rule, epochs=50, keep="pocket")
+    errors = tp.fit(model, tp.loader(x, t), rule, epochs=5, keep="pocket").curves[
+        "train/error_rate"
+    ]
+    assert (model.predict(x) != t).sum().item() / 200 == errors.min()
+
+
 def test_auto_keeps_the_last_weights_only_if_they_fit(backend):
     model, history = train("sgd", *AND, keep="auto", backend=backend)
     assert (history.kept, weights(model)) == ("last", [2, 1, -3])

@@ -37,6 +37,11 @@ def test_the_stream_depends_on_seed_and_epoch_alone(order):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+def test_sorted_puts_one_hot_classes_in_the_same_order():
+    by_column = tp.loader(torch.arange(50)[:, None], torch.eye(3)[LABELS], order="sorted")
+    assert one_pass(by_column) == one_pass(numbered(order="sorted"))
+
+
 def test_sorted_is_stable_with_the_lowest_label_first():
     assert one_pass(numbered(order="sorted")) == sorted(range(50), key=lambda row: row % 3)
 

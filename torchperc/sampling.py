@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, IterableDataset, Sampler
+from torch.utils.data import DataLoader, IterableDataset, Sampler, TensorDataset
 
 from torchperc.checks import require_choice, require_count
 from torchperc.kernels.order import FIXED, IID, SHUFFLE, draw
@@ -40,7 +40,7 @@ class OrderSampler(Sampler[Tensor]):
                 self._fixed = self._drawn(SHUFFLE, 0)
             elif self.order == "sorted":
                 columns = self.t.reshape(len(self.t), -1).cpu().double().numpy().T
-                self._fixed = np.lexsort(columns[::-1]).astype(np.int32)
+                self._fixed = np.lexsort(columns).astype(np.int32)
             else:
                 self._fixed = np.arange(len(self.t), dtype=np.int32)
         return self._fixed
@@ -105,6 +105,10 @@ def loader(
 ) -> StreamLoader: ...
 @overload
 def loader(
+    x: TensorDataset, *, batch_size: BatchSize = ..., order: str = ..., seed: int = ...
+) -> Loader: ...
+@overload
+def loader(
     x: Any,
     t: Any,
     batch_size: BatchSize = ...,
@@ -127,8 +131,9 @@ def loader(
     Args:
         x: (N, features), as a tensor on any device or an array, of any numeric type. A SciPy or
             torch sparse matrix gives CSR batches, and a memory-mapped array stays in its file.
-            Or, without t, an IterableDataset of (x, t) chunks: `order` then applies within each
-            chunk, and the stream's `set_epoch`, if it has one, is called before each pass.
+            Or, without t, a TensorDataset of the two, or an IterableDataset of (x, t) chunks.
+            `order` then applies within each chunk, and the stream's `set_epoch`, if it has one, is
+            called before each pass.
         t: (N,) labels, or (N, C) for several outputs.
         batch_size: 1 for SGD, k for minibatches, and N (the number, or "N") for gradient descent.
         order: "iid" (N draws with replacement), "shuffle" (anew each epoch), "once" (shuffled
@@ -154,8 +159,10 @@ def loader(
         if order == "iid" and batch_size == "N":
             raise ValueError('a stream has no bootstrap batch: give batch_size="N" another order')
         return StreamLoader(x, batch_size, order, seed)
+    if t is None and isinstance(x, TensorDataset) and len(x.tensors) == 2:
+        x, t = x.tensors
     if t is None:
-        raise ValueError("loader needs the labels t, unless x is an IterableDataset of chunks")
+        raise ValueError("loader needs the labels t, unless x is a TensorDataset or a stream")
     dataset = checked_dataset(x, t, weight)
     t, *weights = columns_of(dataset)
     if not 0 < len(t) <= MAX_ROWS:

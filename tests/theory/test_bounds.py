@@ -234,3 +234,13 @@ def test_balanced_winnow_keeps_the_normalized_bound():
 def test_a_bound_outside_its_preconditions_is_an_error(call, reason):
     with pytest.raises(ValueError, match=reason):
         call()
+
+
+def test_the_bound_holds_across_a_resume(tmp_path):
+    problem = theory.hard_disjunction(16, 2)
+    for total, observers in ((1, []), (99, [proof := theory.MistakeBound()])):
+        model = tp.Perceptron(16)
+        loader, rule = tp.loader(problem, order="ordered"), tp.optim.Rosenblatt(model.parameters())
+        options = {"checkpoint": tmp_path / "run", "observers": observers, "validation": problem}
+        history = tp.fit(model, loader, rule, epochs=total, **options)
+    assert 61 == history.mistakes <= proof.bound == history.curves["train/mistake_bound"][-1]

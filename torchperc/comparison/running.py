@@ -21,7 +21,7 @@ from torchperc.comparison.together import fit_together
 from torchperc.fitting import fit
 from torchperc.reporting.progress import PatientBar
 from torchperc.targets import mistaken
-from torchperc.training.allow_list import uses_triton
+from torchperc.training.backends.allow_list import uses_triton
 from torchperc.training.data import Batch
 from torchperc.training.history import Curves, History
 from torchperc.training.observer import Observer
@@ -81,6 +81,7 @@ def run_cells(
             "epochs": epochs,
             "validation": data.test and data.test[:2],
             "backend": backend,
+            "distributed": False,
         }
 
     def run(cell: Cell, offset: int) -> History:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import TensorDataset
+from torch.utils.data import IterableDataset, TensorDataset
 
 from torchperc.arrays import as_array, as_rows, cast
 from torchperc.checks import require_count, require_features
@@ -86,6 +86,8 @@ def split(x: Any, t: Any, *, test: Any, holdout: float | None, seed: int) -> Spl
 
 
 def _checked(data: Any, name: str) -> Batch:
+    if isinstance(data, IterableDataset):
+        raise ValueError(f"{name} must be a fixed set of rows; a theory stream's take(n) gives one")
     pair = data.tensors if isinstance(data, TensorDataset) else data
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ValueError(f"{name} must be x and t, or a TensorDataset of the two")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchperc.fitting import fit
-from torchperc.training.allow_list import has_large_batches, objection_to_fusing
+from torchperc.training.backends.allow_list import has_large_batches, objection_to_fusing
 from torchperc.training.history import History
 from torchperc.training.job import Job
 from torchperc.training.options import Options
@@ -31,7 +31,7 @@ def fit_together(
         job = job_of(**arguments(offset))
         if objection_to_fusing(job) or has_large_batches(job):
             break
-        from torchperc.training.gpu_seeds import SeedRuns  # imports Triton
+        from torchperc.training.backends.gpu.seeds import SeedRuns  # imports Triton
 
         assert job.order
         values = job.order.length + _COPIES_OF_WEIGHTS * job.parameters[0].numel()

@@ -251,7 +251,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
     def _train(self, loader: Loader, **options: Any) -> None:
         loader.set_epoch(self.n_iter_)
         stop = None if self.keep == "average" else "converged"
-        options |= self._recipe().options()
+        options |= self._recipe().options() | {"distributed": False}
         history = fit(self._model, loader, self._optimizer, stop=stop, curves=False, **options)
         self.n_iter_ += history.epochs
         self.converged_ = history.converged

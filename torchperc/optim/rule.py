@@ -136,7 +136,7 @@ class Rule(Optimizer):
         # Check before writing, so that an overflow leaves the last good weights.
         for tensor, value in moves:
             if any(tensor is param for param, _ in layer):
-                _require_no_overflow(value.to(tensor.dtype))
+                require_no_overflow(value.to(tensor.dtype))
         for tensor, value in moves:
             tensor.copy_(value)
         torch.clear_autocast_cache()  # it holds copies of the old weights
@@ -161,7 +161,7 @@ def _plainly_right(scores: Tensor, t: Tensor, margin: float | None) -> bool:
     return label in (0, 1, -1) and (margin or 0) < (score if label > 0 else -score) < math.inf
 
 
-def _require_no_overflow(value: Tensor) -> None:
+def require_no_overflow(value: Tensor) -> None:
     if not can_inspect(value):
         assert_on_device(value.isfinite(), "the weights overflowed")
     elif not math.isfinite(value.sum().item()) and not value.isfinite().all():

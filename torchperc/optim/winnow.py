@@ -121,7 +121,7 @@ class Winnow(Rule):
         exponent, start = self.exponents(param, group)
         moved = torch.add(exponent, change, alpha=group["lr"])
         if group["variant"] == "winnow1":
-            demoted = weighted_sums((error > 0).to(x.dtype), _positive_part(x)) > 0
+            demoted = weighted_sums((error > 0).to(x.dtype), positive_part(x)) > 0
             moved = moved.masked_fill(demoted, -math.inf)
         yield exponent, moved
         yield param, self.link(moved, start, group, param.dtype)
@@ -136,7 +136,7 @@ class Winnow(Rule):
                     self.state[param][name] = tensor.to(param.device, dtype, copy=True)
 
 
-def _positive_part(x: Tensor) -> Tensor:
+def positive_part(x: Tensor) -> Tensor:
     if not sparse.is_sparse(x):
         return x.relu()
     x = sparse.summed(x)

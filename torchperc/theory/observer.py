@@ -11,7 +11,7 @@ from torchperc.theory.bounds import best_separator, checked_target
 from torchperc.theory.rationals import exact, setting, squared_norm
 from torchperc.theory.signed_rows import signed_rows, squared_radius
 from torchperc.theory.units import bias_first
-from torchperc.training.allow_list import is_memoryless
+from torchperc.training.backends.allow_list import is_memoryless
 from torchperc.training.history import Curves
 from torchperc.training.job import Job
 from torchperc.training.observer import Observer
@@ -30,7 +30,8 @@ class MistakeBound(Observer):
         c: The margin of v.
 
     Attributes:
-        bound: The most mistakes of the latest run.
+        bound: The most mistakes of the latest run. After a resume, it is those made so far plus
+            the bound from there on.
         drop: νc.
 
     Example:
@@ -65,7 +66,7 @@ class MistakeBound(Observer):
             c, target = self._c, checked_target(rows, self._v, self._c, nu * batch)
         self.drop = nu * c
         potential = squared_norm(goal - now for goal, now in zip(target, start, strict=True))
-        self.bound = math.floor(potential / self.drop)
+        self.bound = job.earlier_mistakes + math.floor(potential / self.drop)
         if potential > sys.float_info.max or self.bound > sys.float_info.max:
             raise ValueError("the margin is so small that the bound is too large for a curve")
         self._target = np.roll(np.array(target, float), -1)  # observers get the bias last

@@ -87,7 +87,12 @@ def blocks(dataset: Rows | MappedRows, rows: np.ndarray | slice) -> Iterator[tup
 
 
 def _tensors_of(dataset: Any) -> Batch | None:
-    if type(dataset) in (TensorDataset, Rows) and len(dataset.tensors) == 2:
+    plain = getattr(type(dataset), "__getitem__", None) is TensorDataset.__getitem__
+    if (
+        plain
+        and (type(dataset) is Rows or not hasattr(dataset, "__getitems__"))
+        and len(dataset.tensors) == 2
+    ):
         return Batch(*(tensor.detach() for tensor in dataset.tensors))
     if type(dataset) is Subset and (whole := _tensors_of(dataset.dataset)):
         indices = torch.as_tensor(dataset.indices, dtype=torch.int64, device=whole.t.device)

@@ -7,8 +7,11 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from torchperc.sampling import Loader
 from torchperc.streams import StreamLoader
-from torchperc.training.allow_list import is_memoryless
-from torchperc.training.backend import Progress
+from torchperc.training.backends.allow_list import is_memoryless
+from torchperc.training.backends.base import Progress
+from torchperc.training.backends.routing import backend_for
+from torchperc.training.backends.summing import SummedStep
+from torchperc.training.backends.torch_step import torch_step
 from torchperc.training.checkpoint import Checkpoint
 from torchperc.training.data import Batch, Examples
 from torchperc.training.fitness import (
@@ -29,9 +32,6 @@ from torchperc.training.observer import Observer
 from torchperc.training.penalty import check_penalty
 from torchperc.training.recorder import Recorder
 from torchperc.training.resume import Resumer
-from torchperc.training.routing import backend_for
-from torchperc.training.summing import SummedStep
-from torchperc.training.torch_step import torch_step
 
 
 class Driver:
@@ -60,6 +60,7 @@ class Driver:
         self.keeper.continue_earlier_run()
         if checkpoint:
             self._resumer = Resumer(self, checkpoint)
+            self.job.earlier_mistakes = self.backend.progress().mistakes
         else:
             self.backend.start(Progress(), None)
         self.recorder.start(observers)

@@ -96,6 +96,8 @@ def totals(job: Job, examples: Examples) -> list[float]:
     rows = errors = mistakes = criterion = 0.0
     with evaluating(job.model):
         for scores, t, weight in _scored(job, examples):
+            if weight is not None:  # half precision cannot count rows
+                weight = weight.to(torch.promote_types(weight.dtype, torch.float32))
 
             def total(values: Tensor, weight: Tensor | None = weight) -> float:
                 return (values if weight is None else values * weight).sum().item()

@@ -3,30 +3,34 @@
 import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
 from torch.optim import Optimizer
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
 from torchperc import sampling, sparse
 from torchperc.arrays import as_rows, cast
 from torchperc.checks import require_features
-from torchperc.loss import PerceptronLoss, perceptron_loss
 from torchperc.model import Perceptron
-from torchperc.optim import Rule, Winnow
+from torchperc.optim import Winnow
 from torchperc.streams import StreamLoader
 from torchperc.targets import align
+from torchperc.training.arguments import (
+    as_module,
+    check_kinds,
+    check_parameters,
+    holds_batches,
+    is_altered,
+    is_empty,
+    margin_and_reduction,
+)
 from torchperc.training.class_weights import class_weights, row_weights
 from torchperc.training.data import Batch, Examples, rows_in_memory
 from torchperc.training.options import Options
 from torchperc.training.order import Order, known_order
 from torchperc.training.team import ALONE, Team
-
-MODULE_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-_DEFAULT_CRITERION = PerceptronLoss()
 
 
 class Job:
@@ -35,8 +39,10 @@ class Job:
     Attributes:
         loader_order: The order of this process's loader, if it is known.
         order: The order of the whole run, which is not known if each rank has its own loader.
+        earlier_mistakes: Those made before the checkpoint that the run resumes from.
     """
 
+    earlier_mistakes = 0
     _may_be_empty = False
 
     def __init__(
@@ -47,25 +53,24 @@ class Job:
         options: Options,
         team: Team = ALONE,
     ) -> None:
-        _check_kinds(model, loader, optimizer)
+        check_kinds(model, loader, optimizer)
         self.model, self.optimizer, self.options = model, optimizer, options
         self.epochs, self.team = options.epochs, team
         named = dict(model.named_parameters())
         self.parameters = list(named.values())
-        _check_parameters(self.parameters, optimizer)
+        check_parameters(self.parameters, optimizer)
         self.weights = [param for name, param in named.items() if not name.endswith("bias")]
         self.dtype, self.device = self.parameters[0].dtype, self.parameters[0].device
         # A linear model scores with its own weight and bias; a bare layer surely does no more.
-        self.linear = type(model).forward in (Perceptron.forward, nn.Linear.forward) and [
-            *named
-        ] in (["weight"], ["weight", "bias"])
+        one_layer = list(named) in (["weight"], ["weight", "bias"])
+        self.linear = one_layer and type(model).forward in (Perceptron.forward, nn.Linear.forward)
         self.bare_layer = self.linear and not is_altered(model)
         self._takes_indices = not self.linear and any(
             isinstance(module, nn.Embedding | nn.EmbeddingBag) for module in model.modules()
         )
 
-        self.criterion = _as_module(options.criterion)
-        self.margin, self.reduction = _margin_and_reduction(optimizer, self.criterion)
+        self.criterion = as_module(options.criterion)
+        self.margin, self.reduction = margin_and_reduction(optimizer, self.criterion)
         if options.scheduler is not None and options.scheduler.optimizer is not optimizer:
             raise ValueError("the scheduler belongs to another optimizer")
 
@@ -83,7 +88,8 @@ class Job:
         self.training = self._examples(loader, rows, "loader")
         self.validation = None
         if (given := options.validation) is not None:
-            if isinstance(given, tuple | list) and not _holds_batches(given):
+            given = given.tensors if isinstance(given, TensorDataset) else given
+            if isinstance(given, tuple | list) and not holds_batches(given):
                 given = sampling.loader(given[0], given[1], "N", "ordered")
             if (
                 not isinstance(given, Iterable)
@@ -122,7 +128,7 @@ class Job:
             )
 
     def _examples(self, loader: Iterable[Any], rows: Batch | None, name: str) -> Examples:
-        if type(loader) is DataLoader and loader.batch_size and _is_empty(loader):
+        if type(loader) is DataLoader and loader.batch_size and is_empty(loader):
             if self.team.size > 1:  # the other ranks may have rows
                 return Examples(loader, None)
             raise ValueError(f"{name} gives no batches: its dataset is empty or under one batch")
@@ -206,82 +212,3 @@ def _converted(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     if (x.dtype, dtype) == (torch.uint8, torch.float32) and x.is_cpu and not sparse.is_sparse(x):
         return torch.from_numpy(x.numpy().astype("float32"))  # torch does not vectorise this
     return cast(x, dtype)
-
-
-def is_altered(module: Any) -> bool:
-    """Whether a module has hooks or a replaced forward."""
-    return isinstance(module, nn.Module) and (
-        "forward" in vars(module) or any(getattr(module, hooks) for hooks in MODULE_HOOKS)
-    )
-
-
-def _as_module(criterion: Any) -> Any:
-    """Return the function form of our loss as the module, whose settings can be read."""
-    if criterion is None or criterion is perceptron_loss:
-        return _DEFAULT_CRITERION
-    if isinstance(criterion, partial) and criterion.func is perceptron_loss:
-        return PerceptronLoss(**criterion.keywords)
-    if isinstance(criterion, type) or not callable(criterion):
-        raise TypeError(f"criterion must be a loss such as PerceptronLoss(), not {criterion!r}")
-    return criterion
-
-
-def _is_empty(loader: DataLoader) -> bool:
-    return hasattr(loader.dataset, "__len__") and len(loader) == 0
-
-
-def _holds_batches(items: tuple[Any, ...] | list[Any]) -> bool:
-    """Tell a list of (x, t) batches from one (x, t) pair."""
-    return len(items) != 2 or (isinstance(items[0], tuple) and hasattr(items[0][0], "shape"))
-
-
-def _check_kinds(model: Any, loader: Any, optimizer: Any) -> None:
-    if not isinstance(model, nn.Module) or not isinstance(optimizer, Optimizer):
-        raise TypeError(
-            "fit takes a module, a loader and an optimizer, in that order, but got "
-            + ", ".join(type(given).__name__ for given in (model, loader, optimizer))
-        )
-    if isinstance(loader, IterableDataset):
-        return
-    if isinstance(loader, Iterator) or not isinstance(loader, Iterable) or hasattr(loader, "shape"):
-        raise TypeError(
-            "loader must give (x, t) batches on every pass, as torchperc.loader(x, t) does; "
-            f"a {type(loader).__name__} cannot"
-        )
-
-
-def _check_parameters(parameters: list[nn.Parameter], optimizer: Optimizer) -> None:
-    if any(nn.parameter.is_lazy(param) for param in parameters):
-        raise ValueError("the model has lazy parameters: call it on a batch first")
-    own = {id(param) for param in parameters}
-    trained = {id(param) for group in optimizer.param_groups for param in group["params"]}
-    if not own & trained:
-        raise ValueError("the optimizer holds none of this model's parameters")
-    if isinstance(optimizer, Rule) and own != trained:
-        raise ValueError(
-            f"{type(optimizer).__name__} scores rows itself, so it needs exactly the parameters "
-            "of a one-layer model; to hold one fixed, give its group lr=0"
-        )
-
-
-def _margin_and_reduction(optimizer: Optimizer, criterion: Any) -> tuple[float | None, str]:
-    """Read what counts as a mistake and how mistakes add up, from the criterion and the rule."""
-    margin, reduction = None, "sum"
-    if isinstance(criterion, PerceptronLoss):
-        if criterion.reduction == "none" or criterion.weight is not None:
-            raise ValueError(
-                'fit needs a criterion with reduction "sum" or "mean", and without row weights: '
-                "give those to torchperc.loader, so that they follow the rows"
-            )
-        margin, reduction = criterion.margin, criterion.reduction
-    if not isinstance(optimizer, Rule):
-        return margin, reduction
-    name, (_, group) = type(optimizer).__name__, optimizer.layer()[0]
-    if type(criterion) is not PerceptronLoss:
-        raise ValueError(f"{name} uses no gradients, so its criterion can only be a PerceptronLoss")
-    if None not in (margin, group["margin"]) and margin != group["margin"]:
-        raise ValueError(f"the criterion has margin {margin}, but {name} has {group['margin']}")
-    return (
-        group["margin"] if margin is None else margin,
-        "mean" if "mean" in (reduction, group["reduction"]) else "sum",
-    )

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from torchperc.training.fitness import fitness
 from torchperc.training.job import Job
 
 # In the optimizer's state. torch saves and loads a key that is not a parameter as it is.
@@ -22,6 +23,7 @@ def _clones(tensors: Iterable[Tensor]) -> list[Tensor]:
 def _assign(targets: Iterable[Tensor], sources: Iterable[Tensor]) -> None:
     for target, source in zip(targets, sources, strict=True):
         target.copy_(source)
+    torch.clear_autocast_cache()  # it holds copies of the old weights
 
 
 class Average:
@@ -82,8 +84,10 @@ class Keeper:
             torch.equal(now, then.to(now))
             for now, then in zip(tensors, state["shown"], strict=False)
         ):
-            _assign(tensors, state["live"])
             self.load_state_dict(state)
+            if self._best:  # the model holds them now, and this run's rows may be other ones
+                self._best_error = fitness(self._job, self._job.training).error_rate
+            _assign(tensors, state["live"])
 
     def state_dict(self) -> dict[str, Any]:
         if self.average:

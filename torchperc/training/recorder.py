@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from torchperc.training.backend import Progress
+from torchperc.training.backends.base import Progress
 from torchperc.training.history import Curves, recorded_epochs
 from torchperc.training.job import Job
 from torchperc.training.observer import Observer
@@ -90,5 +90,15 @@ class Recorder:
             observer.flush()
 
     def curves(self) -> Curves:
-        pieces, names = self._pieces, self._pieces[0] if self._pieces else ()
-        return {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
+        """Join the points. A curve that an observer began only on resuming is NaN before that."""
+        pieces = self._pieces
+        if len(pieces) == 1:
+            return pieces[0]
+        names = dict.fromkeys(name for piece in pieces for name in piece)
+        blanks = [np.full(len(piece["epoch"]), np.nan) for piece in pieces]
+        return {
+            name: np.concatenate(
+                [one.get(name, nan) for one, nan in zip(pieces, blanks, strict=True)]
+            )
+            for name in names
+        }

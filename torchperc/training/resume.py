@@ -7,7 +7,7 @@ import torch
 
 from torchperc.sampling import Loader
 from torchperc.streams import StreamLoader
-from torchperc.training.backend import Progress
+from torchperc.training.backends.base import Progress
 from torchperc.training.checkpoint import Checkpoint
 from torchperc.training.data import generators_of
 

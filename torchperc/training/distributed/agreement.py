@@ -5,7 +5,7 @@ from typing import Any
 
 from torchperc.hashing import row_hashes
 from torchperc.sampling import Loader
-from torchperc.training.allow_list import is_memoryless
+from torchperc.training.backends.allow_list import is_memoryless
 from torchperc.training.data import blocks
 from torchperc.training.distributed.group import GroupTeam
 from torchperc.training.distributed.mixing import mixes

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchperc.optim import Rule, Winnow
 from torchperc.sampling import Loader
-from torchperc.training.backend import Backend, Progress
+from torchperc.training.backends.base import Backend, Progress
 from torchperc.training.distributed.group import GroupTeam
 from torchperc.training.distributed.shard import own_job
 from torchperc.training.job import Job

@@ -7,13 +7,13 @@ import numpy as np
 
 from torchperc.sampling import Loader
 from torchperc.streams import StreamLoader
+from torchperc.training.backends.loop import LoopBackend
+from torchperc.training.backends.pieces import backend_name_for_pieces
+from torchperc.training.backends.summing import Part, SummedStep
 from torchperc.training.data import blocks
 from torchperc.training.fitness import own_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-from torchperc.training.loop import LoopBackend
-from torchperc.training.pieces import backend_name_for_pieces
-from torchperc.training.summing import Part, SummedStep
 
 
 class SummedBackend(LoopBackend):

@@ -7,9 +7,9 @@ from torch import Tensor
 from torchperc.kernels import epochs as kernels
 from torchperc.kernels.state import CHANGE
 from torchperc.kernels.vector import VECTOR_BYTES
+from torchperc.training.backends.cpu.kernel_data import KernelData
+from torchperc.training.backends.cpu.kernel_state import KernelState
 from torchperc.training.job import Job
-from torchperc.training.kernel_data import KernelData
-from torchperc.training.kernel_state import KernelState
 from torchperc.training.order import GivenOrder
 
 

@@ -5,9 +5,9 @@ from copy import copy
 from typing import Any
 
 from torchperc.sampling import Loader
+from torchperc.training.backends.loop import LoopBackend
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-from torchperc.training.loop import LoopBackend
 
 
 class _AsStored(Loader):

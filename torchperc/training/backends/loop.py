@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.utils.data import DistributedSampler
 
-from torchperc.training.allow_list import is_memoryless
-from torchperc.training.backend import Backend, Progress
+from torchperc.training.backends.allow_list import is_memoryless
+from torchperc.training.backends.base import Backend, Progress
+from torchperc.training.backends.torch_step import require_sound_rows, torch_step
 from torchperc.training.data import Batch, joined
-from torchperc.training.fitness import evaluating, fitness, mistaken_rows
+from torchperc.training.fitness import evaluating, mistaken_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
 from torchperc.training.penalty import penalise, penalty_rows
-from torchperc.training.torch_step import torch_step
 
 _SCAN_ROWS = 256  # rows scored at once while looking for mistakes; a step wastes the rest
 
@@ -28,10 +28,7 @@ class LoopBackend(Backend):
         self._check_rows()
 
     def _check_rows(self) -> None:
-        """Refuse bad rows that are in view, before any weight moves."""
-        for examples in (self._job.training, self._job.validation):
-            if examples and examples.rows:
-                fitness(self._job, examples)
+        require_sound_rows(self._job)
 
     def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
         self._progress = progress

@@ -5,15 +5,15 @@ from torch import Tensor
 
 from torchperc.kernels import epochs as kernels
 from torchperc.kernels.order import draw
-from torchperc.optim import Rule
-from torchperc.training.allow_list import has_scheduler
-from torchperc.training.backend import Backend, Progress
+from torchperc.training.backends.allow_list import has_scheduler
+from torchperc.training.backends.base import Backend, Progress
+from torchperc.training.backends.cpu.kernel_data import KernelData
+from torchperc.training.backends.cpu.kernel_state import KernelState
+from torchperc.training.backends.cpu.snapshots import Snapshots
+from torchperc.training.backends.torch_step import take_empty_step
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-from torchperc.training.kernel_data import KernelData
-from torchperc.training.kernel_state import KernelState
 from torchperc.training.recorder import Recorder
-from torchperc.training.snapshots import Snapshots
 
 # Python sees Ctrl-C only between calls, so each does at most about this many multiplications.
 _CALL_VALUES = 2**25
@@ -37,13 +37,13 @@ class FusedBackend(Backend):
 
     def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
         if has_scheduler(self._job.optimizer):
-            self._take_empty_step()
+            take_empty_step(self._job)
         order, run = self._order, self._state.run
         for name in ("epochs", "position", "mistakes", "epoch_mistakes", "repeated"):
             run[name] = getattr(progress, name)
         run["first_epoch"] = order.next_epoch() - progress.epochs
         self._state.load()
-        if anchor:
+        if anchor and anchor[0].shape == self._state.anchor.shape:  # a GPU's has another layout
             self._state.anchor[:] = anchor[0].numpy()
         else:
             self._state.drop_anchor()
@@ -51,15 +51,6 @@ class FusedBackend(Backend):
         if progress.position:
             order.prepare(self._indices)
             draw(self._indices, order.kind, order.seed, order.next_epoch(), 0, progress.position)
-
-    def _take_empty_step(self) -> None:
-        """A scheduler warns unless it has seen `step` called."""
-        optimizer, weight = self._job.optimizer, self._job.parameters[0]
-        if isinstance(optimizer, Rule):
-            optimizer.step(x=weight[:0], t=torch.empty(0))
-        else:
-            optimizer.zero_grad()
-            optimizer.step()
 
     def advance(self, until: int, *, pause_when_clean: bool) -> bool:
         order, state, run = self._order, self._state, self._state.run

@@ -11,16 +11,16 @@ from torch import Tensor
 from torchperc.arrays import cast, weighted_sums
 from torchperc.model import finite_scores
 from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
-from torchperc.optim.rule import _require_no_overflow
-from torchperc.optim.winnow import _positive_part
+from torchperc.optim.rule import require_no_overflow
+from torchperc.optim.winnow import positive_part
 from torchperc.targets import align, output_error
+from torchperc.training.backends.cpu.kernel_data import KernelData
+from torchperc.training.backends.cpu.kernel_sums import compiled_changes
+from torchperc.training.backends.torch_step import layer_input, weight_keyword
 from torchperc.training.data import Batch
 from torchperc.training.fitness import mistaken_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-from torchperc.training.kernel_data import KernelData
-from torchperc.training.kernel_sums import compiled_changes
-from torchperc.training.torch_step import _layer_input, _weight_keyword
 
 Part = Batch | np.ndarray  # rows, or for the kernel their indices among the training rows
 
@@ -39,7 +39,7 @@ class _RuleSums:
 
     @torch.no_grad()
     def add(self, part: Batch, sums: Sequence[Tensor]) -> Tensor:
-        x, scores = _layer_input(self._job, part.x)
+        x, scores = layer_input(self._job, part.x)
         error = output_error(*align(finite_scores(x, scores), part.t), self._job.margin)
         error = error.to(self._dtype)
         if part.weight is not None:
@@ -50,7 +50,7 @@ class _RuleSums:
         if len(sums) - self._demotes == 2:
             sums[1].sub_(error.sum(0))
         if self._demotes:
-            sums[-1].add_(weighted_sums((error > 0).to(x.dtype), _positive_part(x)))
+            sums[-1].add_(weighted_sums((error > 0).to(x.dtype), positive_part(x)))
         return error.any(1).sum()
 
     def add_changes(self, changes: Sequence[Tensor], sums: Sequence[Tensor]) -> None:
@@ -75,7 +75,7 @@ class _RuleSums:
             ]
             for tensor, value in moves:
                 if isinstance(tensor, torch.nn.Parameter):
-                    _require_no_overflow(value.to(tensor.dtype))
+                    require_no_overflow(value.to(tensor.dtype))
             for tensor, value in moves:
                 tensor.copy_(value)
 
@@ -108,7 +108,7 @@ class _GradientSums:
         job.optimizer.zero_grad()
         scores = job.model(part.x)
         mistakes = mistaken_rows(job, part, scores).sum()
-        loss = job.criterion(scores, part.t, **_weight_keyword(part))
+        loss = job.criterion(scores, part.t, **weight_keyword(part))
         (loss * len(part.t) if self.mean else loss).backward()
         for index, param in enumerate(self._params):
             if param.grad is not None:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from torchperc.sampling import Loader
 from torchperc.streams import Piece, StreamLoader, in_multiples
-from torchperc.training.backend import Backend, Progress
-from torchperc.training.choice import choose_backend
+from torchperc.training.backends.base import Backend, Progress
+from torchperc.training.backends.choice import choose_backend
 from torchperc.training.data import Batch, Examples, blocks
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average

@@ -15,7 +15,8 @@ from torchperc.loss import PerceptronLoss
 from torchperc.model import Perceptron
 from torchperc.optim import LNu, Rosenblatt, Winnow
 from torchperc.sparse import is_sparse
-from torchperc.training.job import MODULE_HOOKS, Job, is_altered
+from torchperc.training.arguments import MODULE_HOOKS, is_altered
+from torchperc.training.job import Job
 
 _SGD_EXTRAS = ("momentum", "weight_decay", "maximize", "differentiable")
 _TRITON_DEVICES = ("cuda",)

@@ -11,9 +11,9 @@ from torchperc.kernels.link import whole_powers
 from torchperc.kernels.vector import VECTOR_BYTES, aligned_zeros
 from torchperc.optim import Winnow
 from torchperc.optim.rule import Group
+from torchperc.training.backends.cpu.kernel_data import KernelData
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-from torchperc.training.kernel_data import KernelData
 from torchperc.training.order import Order
 from torchperc.training.penalty import penalty_rows
 

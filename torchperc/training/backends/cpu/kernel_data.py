@@ -10,8 +10,8 @@ from torchperc.kernels.panels import measure_panels
 from torchperc.kernels.vector import VECTOR_BYTES, aligned_zeros
 from torchperc.sparse import is_sparse
 from torchperc.targets import class_indices, positives
+from torchperc.training.backends.cpu.threads import summed_over_rows
 from torchperc.training.data import Batch
-from torchperc.training.threads import summed_over_rows
 
 _PANEL_FEATURES = 2**18
 _PROBE_ROWS = 1024

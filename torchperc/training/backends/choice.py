@@ -1,12 +1,16 @@
 """Which backend runs a job."""
 
-from torchperc.training.allow_list import has_large_batches, objection_to_fusing, uses_triton
-from torchperc.training.backend import Backend
-from torchperc.training.fused import FusedBackend
-from torchperc.training.gpu_batches import LargeBatchBackend
+from torchperc.training.backends.allow_list import (
+    has_large_batches,
+    objection_to_fusing,
+    uses_triton,
+)
+from torchperc.training.backends.base import Backend
+from torchperc.training.backends.cpu.fused import FusedBackend
+from torchperc.training.backends.large_batches import LargeBatchBackend
+from torchperc.training.backends.loop import LoopBackend
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-from torchperc.training.loop import LoopBackend
 from torchperc.training.recorder import Recorder
 
 
@@ -24,6 +28,6 @@ def choose_backend(job: Job, average: Average | None, recorder: Recorder) -> Bac
         return FusedBackend(job, average, recorder)
     if has_large_batches(job):
         return LargeBatchBackend(job, average)
-    from torchperc.training.gpu import GpuBackend  # imports Triton
+    from torchperc.training.backends.gpu.fused import GpuBackend  # imports Triton
 
     return GpuBackend(job, average, recorder)

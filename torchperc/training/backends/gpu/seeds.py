@@ -8,13 +8,13 @@ from torch import Tensor
 
 from torchperc.kernels.gpu.order import orders_for
 from torchperc.kernels.order import SHUFFLE
+from torchperc.training.backends.gpu.points import measure_points
+from torchperc.training.backends.gpu.runs import GpuRuns
+from torchperc.training.backends.torch_step import require_sound_rows
 from torchperc.training.fitness import evaluating, mistaken_rows
-from torchperc.training.gpu_points import measure_points
-from torchperc.training.gpu_runs import GpuRuns
 from torchperc.training.history import Curves, History, Status
 from torchperc.training.job import Job
 from torchperc.training.recorder import Recorder
-from torchperc.training.torch_step import require_sound_rows
 
 
 class SeedRuns:

@@ -3,15 +3,15 @@
 from torchperc.rows import MappedRows
 from torchperc.sampling import Loader
 from torchperc.streams import StreamLoader
-from torchperc.training.backend import Backend
-from torchperc.training.choice import choose_backend
+from torchperc.training.backends.base import Backend
+from torchperc.training.backends.choice import choose_backend
+from torchperc.training.backends.loop import LoopBackend
+from torchperc.training.backends.pieces import PiecewiseBackend, backend_name_for_pieces
+from torchperc.training.backends.summed import SummedBackend
 from torchperc.training.distributed.mixing import MixingBackend, mixes
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-from torchperc.training.loop import LoopBackend
-from torchperc.training.pieces import PiecewiseBackend, backend_name_for_pieces
 from torchperc.training.recorder import Recorder
-from torchperc.training.summed import SummedBackend
 
 
 def backend_for(job: Job, average: Average | None, recorder: Recorder) -> Backend:

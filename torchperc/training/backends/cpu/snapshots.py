@@ -5,8 +5,8 @@ import time
 import numpy as np
 
 from torchperc.kernels.vector import VECTOR_BYTES, aligned_zeros
+from torchperc.training.backends.cpu.kernel_data import KernelData
 from torchperc.training.job import Job
-from torchperc.training.kernel_data import KernelData
 from torchperc.training.recorder import Recorder
 
 _CAPACITY_BYTES = 2**22

@@ -7,14 +7,14 @@ from torch import Tensor
 from torchperc.checks import overflow_error
 from torchperc.kernels.gpu.order import orders_for
 from torchperc.kernels.order import FIXED
-from torchperc.training.allow_list import has_scheduler
-from torchperc.training.backend import Backend, Progress
-from torchperc.training.gpu_points import measure_points
-from torchperc.training.gpu_runs import GpuRuns
+from torchperc.training.backends.allow_list import has_scheduler
+from torchperc.training.backends.base import Backend, Progress
+from torchperc.training.backends.gpu.points import measure_points
+from torchperc.training.backends.gpu.runs import GpuRuns
+from torchperc.training.backends.torch_step import require_sound_rows, take_empty_step
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
 from torchperc.training.recorder import Recorder
-from torchperc.training.torch_step import require_sound_rows, take_empty_step
 
 _PROGRESS = ("epochs", "position", "mistakes", "epoch_mistakes", "repeated")
 

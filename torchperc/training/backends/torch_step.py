@@ -10,7 +10,7 @@ from torchperc.arrays import cast, linear
 from torchperc.checks import require_all, require_features
 from torchperc.model import finite_scores
 from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
-from torchperc.training.allow_list import has_altered_step
+from torchperc.training.backends.allow_list import has_altered_step
 from torchperc.training.data import Batch
 from torchperc.training.fitness import fitness, mistaken_rows
 from torchperc.training.job import Job
@@ -41,7 +41,7 @@ def require_sound_rows(job: Job) -> None:
             fitness(job, examples)
 
 
-def _layer_input(job: Job, x: Tensor) -> tuple[Tensor, Tensor]:
+def layer_input(job: Job, x: Tensor) -> tuple[Tensor, Tensor]:
     """Return what reaches the rule's layer when the model is given x, and the model's scores."""
     assert isinstance(job.optimizer, Rule)
     if job.bare_layer:
@@ -71,7 +71,7 @@ def _is_stock(rule: Rule) -> bool:
 def _rule_step(job: Job, batch: Batch) -> Tensor:
     assert isinstance(job.optimizer, Rule)
     with torch.no_grad():
-        x, scores = _layer_input(job, batch.x)
+        x, scores = layer_input(job, batch.x)
         mistakes = mistaken_rows(job, batch, scores).sum()
     _, group = job.optimizer.layer()[0]
     own = {name: group[name] for name in ("margin", "reduction")}
@@ -81,7 +81,7 @@ def _rule_step(job: Job, batch: Batch) -> Tensor:
         {"scores": scores} if job.bare_layer and _is_stock(job.optimizer) else {}
     )
     try:
-        job.optimizer.step(x=x, t=batch.t, **_weight_keyword(batch), **known)
+        job.optimizer.step(x=x, t=batch.t, **weight_keyword(batch), **known)
     finally:
         group.update(own)
     return mistakes
@@ -94,7 +94,7 @@ def _autograd_step(job: Job, batch: Batch) -> Tensor:
         job.optimizer.zero_grad()
         scores = job.model(batch.x)
         counts.append(mistaken_rows(job, batch, scores).sum())
-        loss = job.criterion(scores, batch.t, **_weight_keyword(batch))
+        loss = job.criterion(scores, batch.t, **weight_keyword(batch))
         loss.backward()
         return loss
 
@@ -103,5 +103,5 @@ def _autograd_step(job: Job, batch: Batch) -> Tensor:
     return counts[0]  # L-BFGS calls the closure again at other weights
 
 
-def _weight_keyword(batch: Batch) -> dict[str, Any]:
+def weight_keyword(batch: Batch) -> dict[str, Any]:
     return {} if batch.weight is None else {"weight": batch.weight}

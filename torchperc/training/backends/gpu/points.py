@@ -9,8 +9,8 @@ from torch import Tensor
 from torchperc.arrays import linear
 from torchperc.loss import criterion_terms
 from torchperc.targets import mistaken, output_error
+from torchperc.training.backends.gpu.runs import GpuRuns
 from torchperc.training.data import Batch
-from torchperc.training.gpu_runs import GpuRuns
 from torchperc.training.job import Job
 
 _SCORES_AT_ONCE = 2**26

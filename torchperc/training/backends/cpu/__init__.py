@@ -1,0 +1,1 @@
+"""The fused backend on the CPU, around the numba kernels."""

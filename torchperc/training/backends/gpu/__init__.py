@@ -1,0 +1,1 @@
+"""The fused backend on a GPU, around the Triton kernels."""
