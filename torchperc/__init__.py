@@ -7,10 +7,13 @@ if TYPE_CHECKING:
     from torchperc import optim
     from torchperc.comparison import compare
     from torchperc.estimator import PerceptronClassifier
+    from torchperc.files.examples import read_examples
+    from torchperc.files.table_model import TableModel
     from torchperc.fitting import fit
     from torchperc.loss import PerceptronLoss, perceptron_loss
     from torchperc.model import Perceptron
     from torchperc.sampling import loader
+    from torchperc.saving import load, save
     from torchperc.training.history import History
     from torchperc.training.observer import Observer
 
@@ -20,11 +23,15 @@ __all__ = [
     "Perceptron",
     "PerceptronClassifier",
     "PerceptronLoss",
+    "TableModel",
     "compare",
     "fit",
+    "load",
     "loader",
     "optim",
     "perceptron_loss",
+    "read_examples",
+    "save",
 ]
 
 # Names load on first use, so that `torchperc --help` does not wait for torch.
@@ -34,10 +41,14 @@ _HOMES = {
     "Perceptron": "model",
     "PerceptronClassifier": "estimator",
     "PerceptronLoss": "loss",
+    "TableModel": "files.table_model",
     "compare": "comparison",
     "fit": "fitting",
+    "load": "saving",
     "loader": "sampling",
     "perceptron_loss": "loss",
+    "read_examples": "files.examples",
+    "save": "saving",
 }
 
 

@@ -1,27 +1,20 @@
-"""Read a numeric table with a two-valued label as examples."""
+"""A data file as features and targets in memory."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from os import PathLike
+from typing import Any
 
 import numpy as np
 
-from torchperc.files.columns import GAPS, LABEL_NAMES, Columns, listing, value_key
-from torchperc.files.table import read_table
-
-_HEADER_HINT = " If this line is a header, pass the label's name to --label."
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where the training file kept things, to match a file by position."""
-
-    header: bool
-    width: int
-    label: int
-    features: list[int]
+from torchperc.files.cells import listing, value_key
+from torchperc.files.classes import LabelTally, class_values, codes
+from torchperc.files.features import Features, FeatureTally
+from torchperc.files.limits import MAX_FEATURES, MAX_WEIGHTS, require_at_most, require_memory
+from torchperc.files.opening import open_source
+from torchperc.files.roles import LABEL_NAMES, Roles, ambiguous_label, could_be_label
+from torchperc.files.schema import Schema
+from torchperc.files.source import Chunk, Dialect, Hints, Source
 
 
 @dataclass(frozen=True)
@@ -29,169 +22,177 @@ class Examples:
     """Labelled rows.
 
     Attributes:
-        x: Rows × features, float64 and C-contiguous.
+        x: (rows, features) float64: a NumPy array, or a SciPy CSR array if that is smaller.
         t: Each row's index into `classes`.
-        classes: The two label values, ascending: numbers, or text as first written.
-        label: The name of the label column.
-        features: The names of the columns of `x`.
-        notes: What was left out, as sentences for a summary.
-        layout: The training file's columns.
+        schema: What was learned from the training file.
+        notes: What was left out, filled or assumed, as sentences for a summary.
+        has_test_rows: Whether the file also holds test rows, which `like=` reads.
     """
 
-    x: np.ndarray
+    x: Any
     t: np.ndarray
-    classes: list[int | float] | list[str]
-    label: str
-    features: list[str]
+    schema: Schema
     notes: list[str]
-    layout: Layout
+    has_test_rows: bool = False
+
+    @property
+    def classes(self) -> list[int | float] | list[str]:
+        """The label values, ascending: numbers, or text as first written."""
+        return class_values(self.schema.labels)
+
+    @property
+    def label(self) -> str:
+        """The name of the label column."""
+        return self.schema.label
 
 
-def read_examples(path: Path, label: str | None = None) -> Examples:
-    """Read a training file.
+def read_examples(
+    path: str | PathLike[str],
+    label: str | int | None = None,
+    *,
+    like: Examples | Schema | None = None,
+    standardise: bool = False,
+    categorical: Sequence[str | int] = (),
+    ignore: Sequence[str | int] = (),
+    held_out: Callable[[np.ndarray], Sequence[int]] | None = None,
+    **dialect: Any,
+) -> Examples:
+    r"""Read a CSV, libsvm, Parquet or .npz file, gzipped or not.
 
     Args:
-        path: A local delimited file.
-        label: The label column's name, or its number from 1.
+        path: A local file, or "-" for standard input.
+        label: The label column's name, or its number from 1. By default the one named label,
+            class, target or y, else the last.
+        like: Read a test file, with the columns, features and classes of this training file.
+        standardise: Give the numeric columns mean 0 and deviation 1. libsvm's are left alone.
+        categorical: Columns to read as words, though they hold numbers.
+        ignore: Columns to leave out.
+        held_out: Maps `t` to the rows that the features must not be learned from.
+        **dialect: `separator`, `header`, `quotes`, `skip`, `decimal_comma` and `encoding`.
 
     Raises:
         ValueError: The file is unreadable or ambiguous; the message says where and why.
+
+    Example:
+        >>> path = getfixture("tmp_path") / "fruit.csv"
+        >>> _ = path.write_text("mass,skin,class\n1,red,plum\n?,green,pear\n5,Green,pear\n")
+        >>> data = read_examples(path)
+        >>> data.x.tolist(), data.t.tolist(), data.classes
+        ([[1.0, 0.0, 1.0], [3.0, 1.0, 0.0], [5.0, 1.0, 0.0]], [1, 0, 0], ['pear', 'plum'])
     """
-    with _naming(path):
-        names = LABEL_NAMES if label is None else LABEL_NAMES | {label.strip().casefold()}
-        columns = Columns(read_table(path), names)
-        target = columns.choose_label(label)
-        classes = _classes(columns, target)
-        width = len(columns.names)
-        used = [c for c in range(width) if c != target and c not in columns.ids]
-        if not used:
-            raise ValueError("has no feature columns.\nAdd a numeric column beside the label.")
-        return Examples(
-            x=_features(columns, used),
-            t=_targets(columns, target, classes),
-            classes=classes,
-            label=columns.names[target],
-            features=[columns.names[c] for c in used],
-            notes=_notes(columns, [target, *used]),
-            layout=Layout(columns.header, width, target, used),
-        )
+    if like is not None:
+        return _read_like(path, like.schema if isinstance(like, Examples) else like, dialect)
+    label = None if label is None else str(label)
+    hints = Hints(LABEL_NAMES | {value_key(label or "label")})
+    with open_source(path, Dialect(**dialect), hints) as source:
+        roles = Roles.choose(source, label, _names(categorical), _names(ignore))
+        chunks = _in_memory(source.chunks(roles.numbers, [*roles.words, roles.label]))
+        tally = LabelTally(source, roles.label, chunks)
+        labels = tally.labels()
+        numbers, words = ([source.names[c] for c in part] for part in (roles.numbers, roles.words))
+        unfit = tally.unlike_classes(named=roles.named)
+        chunks, t = (chunks, np.empty(0)) if unfit else _labelled(chunks, labels)
+        seen = _without(chunks, held_out(t)) if held_out and not unfit else chunks
+        features, notes = FeatureTally(numbers, words).add(seen).features(standardise=standardise)
+        _require_label(source, roles, features, unfit)
+        if not len(features):
+            raise ValueError("has no feature columns that vary.")
+        require_at_most(len(features), MAX_FEATURES, "features")
+        require_at_most(len(features) * len(labels), MAX_WEIGHTS, "features times classes")
+        notes = [
+            *_left_out(source, roles.ids, "row identifier"),
+            *_left_out(source, roles.ignored, "as asked"),
+            *notes,
+            *tally.gap_notes(),
+            *tally.lone_notes(),
+            *source.notes,
+        ]
+        schema = Schema(source.names, bool(source.header), source.names[roles.label], labels, features)
+    # The source's memory is free by now, and each chunk's is once it is encoded.
+    narrowed = _narrowed(_drained(chunks), numbers, words, features)
+    return Examples(_encoded(narrowed, len(t), features), t, schema, notes, source.has_test_rows)
 
 
-def read_like(path: Path, training: Examples) -> Examples:
-    """Read a test file with the features and class coding of `training`.
-
-    Columns match by name when both files have a header, else by position.
-
-    Raises:
-        ValueError: As for `read_examples`, or a column is missing or a label is unknown.
-    """
-    with _naming(path):
-        names = LABEL_NAMES | {training.label.casefold()}
-        columns = Columns(read_table(path), names - {value_key(str(c)) for c in training.classes})
-        target, *used = _match(columns, training)
-        return replace(
-            training,
-            x=_features(columns, used),
-            t=_targets(columns, target, training.classes),
-            notes=_notes(columns, [target, *used]),
-        )
+def _read_like(path: str | PathLike[str], schema: Schema, dialect: dict[str, Any]) -> Examples:
+    with open_source(path, Dialect(**dialect), schema.hints(held_out=True)) as source:
+        found = schema.match(source, labelled=True)
+        chunks = _in_memory(schema.chunks(source, labelled=True))
+        tally = LabelTally(source, found[schema.label], chunks)
+        tally.require_among(schema.labels)
+        extra = sorted(set(range(len(source.names))) - set(found.values()))
+        notes = _left_out(source, extra, "not in the training file") + tally.gap_notes()
+    chunks, t = _labelled(chunks, schema.labels)
+    x = _encoded(_drained(chunks), len(t), schema.features)
+    return Examples(x, t, schema, notes + source.notes)
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+def _names(columns: Sequence[str | int]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(map(str, columns))
 
 
-def _match(columns: Columns, training: Examples) -> list[int]:
-    """Return the columns that hold the training file's label, then its features."""
-    layout = training.layout
-    if columns.header and layout.header:
-        names = [training.label, *training.features]
-        found = {}
-        # Exact names go last and win, so that x never stands in for a missing X as well.
-        for name in sorted(names, key=set(columns.names).__contains__):
-            if (column := columns.find(name)) is not None:
-                found[column] = name
-        by_name = {name: column for column, name in found.items()}
-        if missing := [repr(name) for name in names if name not in by_name]:
-            raise ValueError(f"lacks {listing(missing)}.\nGive it the training file's columns.")
-        return [by_name[name] for name in names]
-    kept = [c for c in range(len(columns.names)) if c not in columns.ids]
-    if len(kept) != layout.width:
+def _require_label(source: Source, roles: Roles, features: Features, unfit: str | None) -> None:
+    """Refuse a label that is not one, or that was a guess between two columns."""
+    varying = {*features.numbers, *features.words}
+    used = sorted(c for c in roles.numbers + roles.words if source.names[c] in varying)
+    if unfit:
+        likely = [source.names[c] for c in used if could_be_label(source.sample(c))]
         raise ValueError(
-            f"has {len(kept)} columns, and the training file has {layout.width}.\n"
-            "Give both the same columns in the same order, or give both a header."
+            f"the label, {source.names[roles.label]!r}, {unfit}.\n"
+            + (f"Pass --label; likely columns: {listing(likely)}." if likely else "Pass --label.")
         )
-    return [kept[c] for c in [layout.label, *layout.features]]
+    if source.header and not roles.named and used and could_be_label(source.sample(used[0])):
+        raise ambiguous_label(source, [used[0], roles.label])
 
 
-def _classes(columns: Columns, target: int) -> list[int | float] | list[str]:
-    values = columns.values(target)
-    written = {row: columns.table.cell(row, target) for row in sorted(values.values())}
-    # A minus is a gap among numbers, but a class beside a plus.
-    if gaps := [row for key, row in values.items() if key in GAPS - {"-"}]:
-        place = columns.place(min(gaps), target)
-        raise ValueError(f"{place}: {written[min(gaps)]!r} is no label.\nLabel or remove the row.")
-    if len(values) != 2:
-        seen = listing(f"{text!r} (line {columns.table.lines[r]})" for r, text in written.items())
-        others = [repr(name) for c, name in enumerate(columns.names) if columns.two_valued(c)]
-        fix = f"Correct it, or pass --label a two-valued column: {listing(others)}."
-        keys = columns.keys(target)
-        odd_first = not columns.header and len(values) == 3 and keys.count(keys[0]) == 1
-        raise ValueError(
-            f"the label, {columns.names[target]!r}, needs 2 values and has {len(values)}: {seen}.\n"
-            + (fix if others else "No column has exactly two values; keep rows of two classes.")
-            + (_HEADER_HINT if odd_first else "")
-        )
-    numbers = columns.table.numbers[list(written), target]
-    if np.isfinite(numbers).all():
-        return [int(n) if n.is_integer() else n for n in sorted(numbers.tolist())]
-    return sorted(written.values(), key=str.casefold)
+def _left_out(source: Source, columns: list[int], why: str) -> list[str]:
+    return [f"Left out {listing(source.names[c] for c in columns)}: {why}."] if columns else []
 
 
-def _targets(columns: Columns, target: int, classes: list[int | float] | list[str]) -> np.ndarray:
-    codes = {value_key(str(value)): code for code, value in enumerate(classes)}
-    t = np.array([codes.get(key, -1) for key in columns.keys(target)], dtype=np.int64)
-    if t.min() < 0:
-        row = columns.rows[int(t.argmin())]
-        raise ValueError(
-            f"{columns.place(row, target)}: unknown label {columns.table.cell(row, target)!r}.\n"
-            f"Use the training file's labels, {classes[0]!r} and {classes[1]!r}."
-        )
-    return t
+def _in_memory(chunks: Iterable[Chunk]) -> list[Chunk]:
+    held, size = [], 0
+    for chunk in chunks:
+        size += chunk.numbers.nbytes + 64 * len(chunk.rows) * len(chunk.text)
+        require_memory(size := size + 12 * getattr(chunk.entries, "nnz", 0))
+        held.append(chunk)
+    return held
 
 
-def _features(columns: Columns, used: list[int]) -> np.ndarray:
-    x = columns.numbers.take(used, axis=1)
-    if (finite := np.isfinite(x)).all():
-        return x
-    index, position = divmod(int(finite.argmin()), len(used))
-    row, column = columns.rows[index], used[position]
-    cell = columns.table.cell(row, column)
-    fix = "Write a plain number there, or remove the row or the column."
-    if re.fullmatch(r"[-+]?[\d.]*,[\d,.]+(e[-+]?\d+)?", cell.lower()):
-        fix = "Use a decimal point, not a decimal comma, and no thousands separators."
-    problem = f"{cell[:40]!r} is not a finite number" if cell else "the value is missing"
-    raise ValueError(
-        f"{columns.place(row, column)}: {problem}.\n{fix}{'' if row else _HEADER_HINT}"
-    )
+def _labelled(chunks: list[Chunk], labels: list[str]) -> tuple[list[Chunk], np.ndarray]:
+    """Return the rows that have a label, and their targets."""
+    targets = [codes(chunk.text[-1], labels) for chunk in chunks]
+    kept = [chunk.where(t >= 0) for chunk, t in zip(chunks, targets, strict=True)]
+    return kept, np.concatenate([t[t >= 0] for t in targets])
 
 
-def _notes(columns: Columns, used: list[int]) -> list[str]:
-    notes = []
-    unused = set(range(len(columns.names))) - set(used)
-    for left_out, why in (
-        (unused & columns.ids, "row identifier"),
-        (unused - columns.ids, "not in the training file"),
-    ):
-        if left_out:
-            names = listing(repr(columns.names[c]) for c in sorted(left_out))
-            notes.append(f"Left out {names}: {why}.")
-    if columns.header and np.isfinite(columns.table.numbers[0]).any():
-        notes.append(f"Read line {columns.table.lines[0]} as a header, though it holds numbers.")
-    if empty := columns.table.empty_rows:
-        notes.append(f"Skipped {empty} empty row{'s' * (empty > 1)}.")
-    return notes
+def _without(chunks: list[Chunk], positions: Sequence[int]) -> Iterator[Chunk]:
+    rows = np.concatenate([chunk.rows for chunk in chunks])[list(positions)]
+    return (chunk.where(~np.isin(chunk.rows, rows)) for chunk in chunks)
+
+
+def _drained(chunks: list[Chunk]) -> Iterator[Chunk]:
+    while chunks:
+        if len((chunk := chunks.pop(0)).rows):
+            yield chunk
+
+
+def _narrowed(
+    chunks: Iterable[Chunk], numbers: list[str], words: list[str], features: Features
+) -> Iterator[Chunk]:
+    """Keep the columns that became features."""
+    kept = np.isin(numbers, features.numbers)
+    order = [words.index(name) for name in features.words]
+    for chunk in chunks:
+        values = chunk.numbers if kept.all() else chunk.numbers.compress(kept, axis=1)
+        yield replace(chunk, numbers=values, text=[chunk.text[i] for i in order])
+
+
+def _encoded(chunks: Iterable[Chunk], rows: int, features: Features) -> Any:
+    if features.sparse:
+        from scipy import sparse
+
+        return sparse.vstack([features.encode(chunk) for chunk in chunks], format="csr")
+    require_memory(8 * rows * len(features))
+    x, start = np.empty((rows, len(features))), 0
+    for chunk in chunks:
+        x[start : (start := start + len(chunk.rows))] = features.encode(chunk)
+    return x

@@ -1,0 +1,238 @@
+"""CSV and its relatives.
+
+DuckDB reads a regular file where it lies. Any other is first rewritten as a regular one, row by
+row, which is slower but can name the line at fault.
+"""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from torchperc.files.cells import counted, holds_numbers, is_word
+from torchperc.files.database import DatabaseSource, literal, parsed_number
+from torchperc.files.records import (
+    MAX_LINE,
+    QuoteError,
+    Record,
+    filled_width,
+    find_separator,
+    find_width,
+    has_header,
+    head,
+    lines_of,
+    records,
+)
+from torchperc.files.source import SAMPLE_ROWS, Dialect, Hints
+
+_TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|mean|average):?\s*")
+
+
+class Delimited(DatabaseSource):
+    def __init__(
+        self, db: duckdb.DuckDBPyConnection, file: Path, dialect: Dialect, hints: Hints
+    ) -> None:
+        self._file, self._dialect = file, dialect
+        lines = list(head(lines_of(file, dialect), SAMPLE_ROWS))
+        self._separator = dialect.separator or find_separator(lines)
+        if len(self._separator) != 1 or self._separator in '"\r\n':
+            raise ValueError(f"--separator must be one character, not {self._separator!r}.")
+        self._quotes = dialect.quotes is not False
+        try:
+            first = list(itertools.islice(self._records(), len(lines)))
+        except QuoteError as error:
+            self._stop_quoting(error)
+            first = list(itertools.islice(self._records(), len(lines)))
+        if not (filled := [record for record in first if filled_width(record[1])]):
+            raise ValueError("is empty.")
+
+        self._width = find_width([cells for _, cells in filled])
+        self._doubled = self._empty = 0
+        self._sample = [self._fitted(record) for record in filled]
+        line, written = filled[0][0], self._sample[0]
+        header = has_header(self._sample, hints) if dialect.header is None else dialect.header
+        if dialect.header is None and self._is_title(header):
+            raise ValueError(
+                f"line {line} looks like a title: {written[0][:40]!r}.\n"
+                f"Remove it, or pass --skip {line}."
+            )
+        names = None
+        if header:
+            # numpy.savetxt puts "# " before its header.
+            names = [" ".join(name.split()) for name in (written[0].removeprefix("# "), *written[1:])]
+            del self._sample[0]
+        super().__init__(db, self._width, names)
+        self.header_guessed = dialect.header is None
+        self._regular = (
+            dialect.encoding.lower().removesuffix("-sig") in ("utf-8", "utf8")
+            and self._separator != " "
+            and (line, dialect.skip) == (1, 0)
+            and all(len(cells) == self._width for _, cells in filled)
+        )
+        if header and not all(is_word(name) for name in written if name.strip()):
+            self.notes.append(f"Read line {line} as a header, though it is not all words.")
+        if dialect.skip:
+            self.notes.append(f"Skipped the first {counted(dialect.skip, 'line')}.")
+        self._first_notes = self.notes.copy()
+
+    def _is_title(self, header: bool) -> bool:
+        first, *others = self._sample
+        lone_word = self._width > 1 and filled_width(first) == 1 and is_word(first[0])
+        return lone_word and (header or first[0] not in (row[0] for row in others))
+
+    def _records(self) -> Iterator[Record]:
+        return records(self._file, self._dialect, self._separator, quotes=self._quotes)
+
+    def _stop_quoting(self, error: QuoteError) -> None:
+        """Tab-separated files often have no quoting, so there a stray quote is text."""
+        if self._separator != "\t" or self._dialect.quotes:
+            raise error
+        self._quotes = False
+
+    def _fitted(self, record: Record) -> list[str]:
+        """Return a row's cells, if there are as many as in the other rows."""
+        line, cells = record
+        if len(cells) == self._width:
+            return cells
+        if filled_width(cells) <= self._width < len(cells):
+            return cells[: self._width]
+        if self._separator == "\t" and sum(map(bool, cells)) == self._width:
+            self._doubled += 1
+            return [cell for cell in cells if cell]
+        raise ValueError(
+            f"line {line} ends at column {len(cells)}, other lines at column {self._width}: "
+            f"{self._separator.join(cells)[:40]!r}.\nRemove notes and totals, pass --skip for "
+            f"titles, and quote values that hold {self._separator!r}."
+        )
+
+    def _data(self) -> Iterator[Record]:
+        """Yield the rows below any header, and count the irregular ones."""
+        self._doubled = self._empty = 0
+        header_to_come = bool(self.header)
+        for record in self._records():
+            if not filled_width(record[1]):
+                self._empty += 1
+            elif header_to_come:
+                header_to_come = False
+            else:
+                yield record[0], self._fitted(record)
+
+    def sample(self, column: int) -> Sequence[str]:
+        return [row[column] for row in self._sample]
+
+    def _record(self, row: int) -> Record:
+        return next(itertools.islice(self._data(), row, None))
+
+    def row_name(self, row: int) -> str:
+        return f"line {self._record(row)[0]}"
+
+    def cell(self, row: int, column: int) -> str:
+        return self._record(row)[1][column]
+
+    def _load(self, numbers: list[int], text: list[int]) -> int:
+        rows = self._load_in_place(numbers, text) if self._regular else None
+        if rows is None:
+            try:
+                rows = self._load_rewritten(numbers, text)
+            except QuoteError as error:
+                self._stop_quoting(error)
+                rows = self._load_rewritten(numbers, text)
+        self.notes = self._first_notes.copy()
+        if self._empty:
+            self.notes.append(f"Skipped {counted(self._empty, 'empty row')}.")
+        if self._doubled:
+            self.notes.append(f"Read doubled tabs as one on {counted(self._doubled, 'line')}.")
+        if not self._quotes and self._dialect.quotes is None:
+            self.notes.append("Read quotes as text, since they do not enclose whole values.")
+        return rows
+
+    def _load_in_place(self, numbers: list[int], text: list[int]) -> int | None:
+        """Return None unless every line proves to be one row, or blank."""
+        scan = _scan(self._file)
+        if scan.indented_quotes:  # DuckDB would keep them as part of the value
+            return None
+        options = (
+            f"header={bool(self.header)}, delim={literal(self._separator)}, "
+            + ("""quote='"', escape='"'""" if self._quotes else "quote='', escape=''")
+        )
+        with suppress(duckdb.InvalidInputException):
+            rows = self._read(self._file, options, numbers, text, suspect=scan.odd_numbers)
+            self._empty = scan.lines - rows - bool(self.header)
+            exact = not self._empty or (self._empty > 0 and not scan.quotes)
+            # A row of bare separators is skipped, and only the slow way counts those.
+            blank = ["NOT isfinite(coalesce(numbers[1], 'nan'))"]
+            blank += [f"trim(text{i}) = ''" for i in range(len(text))]
+            blank += ["coalesce(isnan(list_min(numbers)), true)"]
+            found = self._fetch(f"SELECT 1 FROM rows WHERE {' AND '.join(blank)} LIMIT 1")[0]
+            if exact and not len(found):
+                self._refuse_total(scan.last_line.split(self._separator), rows)
+                return rows
+        return None
+
+    def _load_rewritten(self, numbers: list[int], text: list[int]) -> int:
+        copy, cells = self._file.with_name("regular"), []
+        with copy.open("w", encoding="utf-8", newline="") as stream:
+            writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
+            for _, cells in self._data():
+                writer.writerow(cells)
+        options = """header=false, delim=',', quote='"', escape='"', new_line='\\r\\n'"""
+        rows = self._read(copy, options, numbers, text, suspect=True)
+        self._refuse_total(cells, rows)
+        return rows
+
+    def _read(
+        self, file: Path, options: str, numbers: list[int], text: list[int], *, suspect: bool
+    ) -> int:
+        columns = ", ".join(f"c{column}: 'VARCHAR'" for column in range(self._width))
+        relation = (
+            f"read_csv({literal(file)}, auto_detect=false, hive_partitioning=false, "
+            f"max_line_size={MAX_LINE}, buffer_size={2 * MAX_LINE}, columns={{{columns}}}, {options})"
+        )
+        # Swapping makes a point an error, as it may separate thousands.
+        cell = "translate(cell, ',.', '.,')" if self._dialect.decimal_comma else "cell"
+        cells = ", ".join(f"c{column}" for column in numbers)
+        parsed = f"list_transform([{cells}], lambda cell: {parsed_number(cell, suspect=suspect)})"
+        return self._create(relation, parsed if numbers else None, text)
+
+    def _refuse_total(self, last_row: list[str], rows: int) -> None:
+        """Refuse a last row of sums, which would pass for data with an id or a category."""
+        for column, cell in enumerate(last_row[: self._width]):
+            if _TOTAL.fullmatch(cell := cell.strip('"')) and self._width > 1:
+                others = self.sample(column)[: rows - 1]
+                sums = any(holds_numbers(self.sample(c)) for c in range(self._width))
+                if others and sums and cell not in others:
+                    raise ValueError(f"{self.row_name(rows - 1)} is a {cell!r} row.\nRemove it.")
+
+
+@dataclass
+class _Scan:
+    lines: int = 0
+    quotes: bool = False
+    indented_quotes: bool = False
+    odd_numbers: bool = False
+    last_line: str = ""
+
+
+def _scan(file: Path) -> _Scan:
+    """Count the lines, and look for what DuckDB would misread."""
+    scan = _Scan()
+    with file.open("rb") as stream:
+        while block := stream.read(2**20) + stream.readline():
+            codes = np.frombuffer(block, np.uint8)
+            scan.lines += np.count_nonzero(codes == ord("\n")) + (not block.endswith(b"\n"))
+            if b'"' in block:
+                scan.quotes = True
+                scan.indented_quotes |= b'  "' in block
+            if b"_" in block:
+                before = codes[:-1][codes[1:] == ord("_")]
+                scan.odd_numbers |= bool(((before >= ord("0")) & (before <= ord("9"))).any())
+            scan.odd_numbers |= b"+" in block and b"+-" in block
+            if ending := block[-(2**16) :].strip():
+                scan.last_line = ending.splitlines()[-1].decode(errors="replace")
+    return scan

@@ -1,0 +1,65 @@
+"""What was learned from a training file, and how another file is matched to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from torchperc.files.cells import listing, value_key
+from torchperc.files.features import Features
+from torchperc.files.roles import LABEL_NAMES, by_name, id_columns
+from torchperc.files.source import Chunk, Hints, Source
+
+
+@dataclass(frozen=True)
+class Schema:
+    """All that it takes to read another file as the training file was read.
+
+    Attributes:
+        columns: The names of all the training file's columns.
+        header: Whether the file gave those names.
+        label: The name of the label column.
+        labels: The classes in order, each as it was first written.
+        features: How the other columns become features.
+    """
+
+    columns: list[str]
+    header: bool
+    label: str
+    labels: list[str]
+    features: Features
+
+    def hints(self, *, held_out: bool = False) -> Hints:
+        values = set(map(value_key, self.labels)).union(*self.features.categories.values())
+        names = LABEL_NAMES.union(map(value_key, self.columns if self.header else ()))
+        return Hints(names, values, held_out)
+
+    def match(self, source: Source, *, labelled: bool) -> dict[str, int]:
+        """Return the position in `source` of each of the training file's columns that it has."""
+        if source.has_entries != bool(self.features.indices):
+            kind = "libsvm" if self.features.indices else "a table"
+            raise ValueError(f"is not {kind}, as the training file was.")
+        if source.header and self.header:
+            found = by_name(source, self.columns)
+        else:
+            found = self._by_position(source)
+        needed = [*self.features.numbers, *self.features.words, *[self.label] * labelled]
+        if missing := [name for name in needed if name not in found]:
+            raise ValueError(f"lacks {listing(missing)}.\nGive it the training file's columns.")
+        return found
+
+    def _by_position(self, source: Source) -> dict[str, int]:
+        ids = id_columns(source)
+        everything = range(len(source.names))
+        for given in ([c for c in everything if c not in ids], everything):
+            for names in (self.columns, [name for name in self.columns if name != self.label]):
+                if len(names) == len(given):
+                    return dict(zip(names, given, strict=True))
+        raise ValueError(
+            f"has {len(everything)} columns, and the training file has {len(self.columns)}.\n"
+            "Give both the same columns in the same order, or give both a header."
+        )
+
+    def chunks(self, source: Source, *, labelled: bool) -> Iterator[Chunk]:
+        """Make a pass over chunks for `features.encode`, with any label as the last text."""
+        found = self.match(source, labelled=labelled)
+        text = [*self.features.words, *[self.label] * labelled]
+        return source.chunks([found[n] for n in self.features.numbers], [found[n] for n in text])
