@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torchperc import optim
+    from torchperc import optim, theory
     from torchperc.comparison import compare
     from torchperc.estimator import PerceptronClassifier
     from torchperc.files.examples import read_examples
@@ -32,6 +32,7 @@ __all__ = [
     "perceptron_loss",
     "read_examples",
     "save",
+    "theory",
 ]
 
 # Names load on first use, so that `torchperc --help` does not wait for torch.

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from torchperc.cli.certify import certify
 from torchperc.cli.compare import compare
 from torchperc.cli.train import train
 
@@ -16,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(compare)
+app.command()(certify)
 
 
 @app.callback()
