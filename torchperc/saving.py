@@ -96,10 +96,11 @@ def _split_classifier(model: Any) -> Parts:
 def _join_classifier(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
     from torchperc.estimator.labels import Labels
 
-    settings = {n: dict(v) if isinstance(v, list) else v for n, v in facts["settings"].items()}
-    model, columns = tp.PerceptronClassifier(**settings), facts["column_type"]
+    settings: Any = {n: dict(v) if isinstance(v, list) else v for n, v in facts["settings"].items()}
+    model: Any = tp.PerceptronClassifier(**settings)
+    columns = facts["column_type"]
     classes = np.array(facts["classes"], facts["class_type"])
-    vars(model).update(
+    model.__dict__.update(
         {n: np.array(v, object) if isinstance(v, list) else v for n, v in facts["fitted"].items()},
         coef_=arrays["weight"],
         intercept_=arrays["bias"],

@@ -6,16 +6,17 @@ import typer
 
 from torchperc.cli.certify import certify
 from torchperc.cli.compare import compare
+from torchperc.cli.predict import predict
 from torchperc.cli.train import train
 
 app = typer.Typer(
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(train)
+app.command()(predict)
 app.command()(compare)
 app.command()(certify)
 
@@ -28,6 +29,11 @@ def _describe() -> None:
 def main() -> None:
     """Run a command. Bad input ends in a short message, not a traceback."""
     try:
-        app(prog_name="torchperc")
+        sys.exit(app(sys.argv[1:] or ["--help"], "torchperc", standalone_mode=False) or 0)
+    except typer.TyperException as error:  # typer would add three lines of usage
+        print(f"error: {error.format_message()}", file=sys.stderr)
+        sys.exit(2)
     except (ValueError, OSError) as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory")

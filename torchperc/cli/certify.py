@@ -1,32 +1,29 @@
 """torchperc certify FILE"""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torchperc.cli import common
+from torchperc.cli.reading import COLUMNS, DIALECT, with_options
 
 if TYPE_CHECKING:
     from torchperc.theory import Certificate
 
 
-def certify(file: common.File, label: common.Label = None, as_json: common.AsJson = False) -> None:
+@with_options(COLUMNS | DIALECT)
+def certify(file: common.File, as_json: common.AsJson = False, **reading: Any) -> None:
     """Prove whether a plane separates the two classes, and bound the perceptron's mistakes."""
     from torchperc.files.examples import read_examples
 
-    examples = read_examples(file, label)
+    examples = read_examples(file, **reading)
     if len(examples.classes) > 2:
         raise ValueError(f"{file}: certify needs two classes, not {len(examples.classes)}")
 
     from torchperc import theory
 
     found = theory.certify(examples.x, examples.t)
-    rows, features = examples.x.shape
-    facts = {
-        "rows": rows,
-        "features": features,
-        "label": examples.label,
-        "classes": examples.classes,
-        "notes": examples.notes,
+    facts, lines = common.describe(examples)
+    facts |= {
         "separable": found.separable,
         "margin": found.margin,
         "optimal": found.optimal,
@@ -34,13 +31,7 @@ def certify(file: common.File, label: common.Label = None, as_json: common.AsJso
         "mistake_bound": found.mistake_bound,
         "witness": None if found.witness is None else found.witness.tolist(),
     }
-    lines = [
-        f"data      {rows:,} rows, {features:,} features, raw",
-        f"label     {examples.label}: {' or '.join(map(repr, examples.classes))}",
-        *(f"note      {note}" for note in examples.notes),
-        *_verdict(found),
-    ]
-    common.report(facts, lines, as_json=as_json)
+    common.report(facts, lines + _verdict(found), as_json=as_json)
 
 
 def _verdict(found: "Certificate") -> list[str]:

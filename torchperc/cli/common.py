@@ -3,22 +3,23 @@
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV file with a label column.")]
-Label = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="The label's name, or its number from 1. "
-        "[default: the column named label, class, target or y, else the last]",
+if TYPE_CHECKING:
+    import numpy as np
+
+    from torchperc.files.examples import Examples
+
+File = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="CSV, libsvm, Parquet or .npz, gzipped or not; - for standard input."
     ),
 ]
-Epochs = Annotated[int, typer.Option(min=1, help="The most passes over the data.")]
 LogDir = Annotated[
     Path | None, typer.Option(help="The folder for TensorBoard. [default: runs/<file's name>]")
 ]
@@ -33,8 +34,33 @@ def parse_batch_size(text: str) -> int | Literal["N"]:
     return int(text)
 
 
+def holdout(share: float, seed: int) -> Callable[["np.ndarray"], list[int]]:
+    """Return a function from targets to the rows that `compare` would hold out."""
+    from torchperc.comparison.split import split
+
+    return lambda t: split(t[:, None], t, test=None, holdout=share, seed=seed).held_out
+
+
+def describe(
+    data: "Examples", tested: "Examples | None" = None
+) -> tuple[dict[str, Any], list[str]]:
+    """Return what was read, as JSON facts and as the first lines of a summary."""
+    from torchperc.files.cells import counted, listing
+
+    rows, features = data.x.shape
+    steps = data.schema.features.describe()
+    notes = data.notes + [f"Test file: {note}" for note in (tested.notes if tested else [])]
+    facts = {"rows": rows, "features": features, "label": data.label, "classes": data.classes}
+    return facts | {"columns": steps, "notes": notes}, [
+        f"data      {counted(rows, 'row')}, {counted(features, 'feature')}",
+        f"label     {data.label}: {listing(data.schema.labels)}",
+        *(f"columns   {step}" for step in steps),
+        *(f"note      {note}" for note in notes),
+    ]
+
+
 def default_log_dir(file: Path) -> Path:
-    return Path("runs", re.sub(r"[^\w-]+", "-", file.stem).strip("-") or "data")
+    return Path("runs", re.sub(r"[^\w-]+", "-", file.stem[:100]).strip("-") or "data")
 
 
 def tensorboard_command(log_dir: Path) -> str:

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from torchperc.cli import common
+from torchperc.cli.reading import COLUMNS, DIALECT, with_options
 
 _DEFAULT_HOLDOUT = 0.2
 
 
+@with_options(COLUMNS | DIALECT)
 def compare(
     file: common.File,
-    label: common.Label = None,
     orders: Annotated[
         str, typer.Option(help="Sampling orders. The first is the baseline.")
     ] = "iid,shuffle,once,ordered,sorted",
@@ -23,7 +24,7 @@ def compare(
         str, typer.Option(help="Any of rosenblatt, sgd, lnu, winnow and balanced-winnow.")
     ] = "rosenblatt",
     seeds: Annotated[int, typer.Option(min=1, help="The runs of each random order.")] = 30,
-    epochs: common.Epochs = 20,
+    epochs: Annotated[int, typer.Option(min=1, help="The most passes over the data.")] = 20,
     holdout: Annotated[
         float | None,
         typer.Option(help=f"The share of rows held out. [default: {_DEFAULT_HOLDOUT}]"),
@@ -38,16 +39,18 @@ def compare(
     n_jobs: Annotated[int | None, typer.Option(help="Threads. [default: one a core]")] = None,
     log_dir: common.LogDir = None,
     as_json: common.AsJson = False,
+    **reading: Any,
 ) -> None:
     """Compare sampling orders, batch sizes and rules over many seeds."""
-    from torchperc.files.examples import read_examples, read_like
+    from torchperc import comparison
+    from torchperc.files.examples import read_examples
 
     sizes = [common.parse_batch_size(size) for size in batch_sizes.split(",")]
-    examples = read_examples(file, label)
-    test_examples = read_like(test, examples) if test else None
-
-    from torchperc import comparison
-
+    holdout = _DEFAULT_HOLDOUT if holdout is None and not test else holdout
+    # The comparison holds out the same rows, so no figure of theirs gets into the features.
+    held_out = common.holdout(holdout, split_seed) if holdout else None
+    examples = read_examples(file, standardise=scale, held_out=held_out, **reading)
+    test_examples = read_examples(test, like=examples, **reading) if test else None
     result = comparison.compare(
         examples.x,
         examples.t,
@@ -57,7 +60,7 @@ def compare(
         seeds=seeds,
         epochs=epochs,
         test=test_examples and (test_examples.x, test_examples.t),
-        holdout=_DEFAULT_HOLDOUT if holdout is None and not test else holdout,
+        holdout=holdout,
         split_seed=split_seed,
         bias=bias,
         scale=scale,
@@ -70,16 +73,10 @@ def compare(
     result.save_figure(figure)
     result.to_csv(table)
 
-    notes = examples.notes + [
-        f"Test file: {n}" for n in (test_examples.notes if test_examples else [])
-    ]
-    facts = {
+    facts, (_, *about) = common.describe(examples, test_examples)
+    facts |= {
         "rows": len(examples.t) - len(result.held_out),
         "test_rows": len(test_examples.t if test_examples else result.held_out),
-        "features": len(examples.features),
-        "label": examples.label,
-        "classes": examples.classes,
-        "notes": notes,
         "table": [_without_infinities(row) for row in result.table],
         "differences": [
             _without_infinities(asdict(one)) | {"clear": one.clear} for one in result.differences
@@ -93,8 +90,7 @@ def compare(
     lines = [
         f"data      {facts['rows']:,} rows to train on, {facts['test_rows']:,} held out, "
         f"{facts['features']:,} features, {'scaled' if scale else 'raw'}",
-        f"label     {examples.label}: {', '.join(map(repr, examples.classes))}",
-        *(f"note      {note}" for note in notes),
+        *about,
         *f"\n{result}\n\n".splitlines(),
         f"figure    {figure}",
         f"table     {table}",

@@ -12,7 +12,8 @@ NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,4})?", re.ASCII)
 # Meant as a number: 1,5 or $3 or (4.9) or 7 kg, an infinity, or a spreadsheet's #DIV/0!.
 _MISSPELLED_NUMBER = re.compile(
     r"[^\w<>]{0,4}(\d[\d,'’_\s]*(\.\d*)?|\d{1,3}(\.\d{3})+(,\d+)?|\.\d+)([eEdD][-+−]?\d+)?"
-    r"(?!st$|nd$|rd$|th$)\W{0,2}[^\W\d]{0,3}|[-+]?(?i:inf|infinity)|#.*[!?]"
+    r"(?!st$|nd$|rd$|th$)\W{0,2}[^\W\d]{0,3}|\W?\d+\.\d+ ?[^\d\s]+"
+    r"|[-+]?(?i:inf|infinity)|#.*[!?]"
 )
 
 

@@ -62,9 +62,10 @@ class LabelTally:
             return f"needs at least 2 values and has {count}"
         numeric = not any(map(is_word, self._counts))
         if (
-            (count > 10 and 2 * count > self._rows)
+            count > max(10, self._rows / 2)
+            or (numeric and not named and count == self._rows > 2)
             or (count > (10 if named else 2) and numeric and has_fractions(self._counts))
-            or (numeric and not named and (count > 30 or count == self._rows > 2))
+            or (numeric and not named and (count > 30 or count > max(3, self._rows / 2)))
         ):
             return f"looks {'continuous' if numeric else 'like text'}, with {count:,} values"
         return None

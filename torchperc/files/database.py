@@ -86,7 +86,9 @@ class DatabaseSource(Source):
 class Parquet(DatabaseSource):
     def __init__(self, db: duckdb.DuckDBPyConnection, file: Path) -> None:
         relation = f"read_parquet({literal(file)}, hive_partitioning=false)"
-        names, self._types, *_ = zip(*db.execute(f"DESCRIBE FROM {relation}").fetchall(), strict=True)
+        names, self._types, *_ = zip(
+            *db.execute(f"DESCRIBE FROM {relation}").fetchall(), strict=True
+        )
         super().__init__(db, len(names), [name.strip() for name in names])
         self._relation = f"{relation} AS file({', '.join(f'c{c}' for c in range(len(names)))})"
         first_rows = f"(FROM {self._relation} LIMIT {SAMPLE_ROWS})"

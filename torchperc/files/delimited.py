@@ -41,8 +41,6 @@ class Delimited(DatabaseSource):
         self._file, self._dialect = file, dialect
         lines = list(head(lines_of(file, dialect), SAMPLE_ROWS))
         self._separator = dialect.separator or find_separator(lines)
-        if len(self._separator) != 1 or self._separator in '"\r\n':
-            raise ValueError(f"--separator must be one character, not {self._separator!r}.")
         self._quotes = dialect.quotes is not False
         try:
             first = list(itertools.islice(self._records(), len(lines)))
@@ -65,12 +63,14 @@ class Delimited(DatabaseSource):
         names = None
         if header:
             # numpy.savetxt puts "# " before its header.
-            names = [" ".join(name.split()) for name in (written[0].removeprefix("# "), *written[1:])]
+            names = [
+                " ".join(name.split()) for name in (written[0].removeprefix("# "), *written[1:])
+            ]
             del self._sample[0]
         super().__init__(db, self._width, names)
         self.header_guessed = dialect.header is None
         self._regular = (
-            dialect.encoding.lower().removesuffix("-sig") in ("utf-8", "utf8")
+            dialect.is_utf8
             and self._separator != " "
             and (line, dialect.skip) == (1, 0)
             and all(len(cells) == self._width for _, cells in filled)
@@ -157,9 +157,8 @@ class Delimited(DatabaseSource):
         scan = _scan(self._file)
         if scan.indented_quotes:  # DuckDB would keep them as part of the value
             return None
-        options = (
-            f"header={bool(self.header)}, delim={literal(self._separator)}, "
-            + ("""quote='"', escape='"'""" if self._quotes else "quote='', escape=''")
+        options = f"header={bool(self.header)}, delim={literal(self._separator)}, " + (
+            """quote='"', escape='"'""" if self._quotes else "quote='', escape=''"
         )
         with suppress(duckdb.InvalidInputException):
             rows = self._read(self._file, options, numbers, text, suspect=scan.odd_numbers)
@@ -176,7 +175,8 @@ class Delimited(DatabaseSource):
         return None
 
     def _load_rewritten(self, numbers: list[int], text: list[int]) -> int:
-        copy, cells = self._file.with_name("regular"), []
+        copy = self._file.with_name("regular")
+        cells: list[str] = []
         with copy.open("w", encoding="utf-8", newline="") as stream:
             writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
             for _, cells in self._data():
@@ -192,7 +192,8 @@ class Delimited(DatabaseSource):
         columns = ", ".join(f"c{column}: 'VARCHAR'" for column in range(self._width))
         relation = (
             f"read_csv({literal(file)}, auto_detect=false, hive_partitioning=false, "
-            f"max_line_size={MAX_LINE}, buffer_size={2 * MAX_LINE}, columns={{{columns}}}, {options})"
+            f"max_line_size={MAX_LINE}, buffer_size={2 * MAX_LINE}, "
+            f"columns={{{columns}}}, {options})"
         )
         # Swapping makes a point an error, as it may separate thousands.
         cell = "translate(cell, ',.', '.,')" if self._dialect.decimal_comma else "cell"
@@ -225,7 +226,7 @@ def _scan(file: Path) -> _Scan:
     with file.open("rb") as stream:
         while block := stream.read(2**20) + stream.readline():
             codes = np.frombuffer(block, np.uint8)
-            scan.lines += np.count_nonzero(codes == ord("\n")) + (not block.endswith(b"\n"))
+            scan.lines += int(np.count_nonzero(codes == ord("\n"))) + (not block.endswith(b"\n"))
             if b'"' in block:
                 scan.quotes = True
                 scan.indented_quotes |= b'  "' in block

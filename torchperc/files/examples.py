@@ -64,6 +64,7 @@ def read_examples(
         label: The label column's name, or its number from 1. By default the one named label,
             class, target or y, else the last.
         like: Read a test file, with the columns, features and classes of this training file.
+            They take the place of `label`, `standardise`, `categorical` and `ignore`.
         standardise: Give the numeric columns mean 0 and deviation 1. libsvm's are left alone.
         categorical: Columns to read as words, though they hold numbers.
         ignore: Columns to leave out.
@@ -88,13 +89,14 @@ def read_examples(
         roles = Roles.choose(source, label, _names(categorical), _names(ignore))
         chunks = _in_memory(source.chunks(roles.numbers, [*roles.words, roles.label]))
         tally = LabelTally(source, roles.label, chunks)
-        labels = tally.labels()
-        numbers, words = ([source.names[c] for c in part] for part in (roles.numbers, roles.words))
-        unfit = tally.unlike_classes(named=roles.named)
-        chunks, t = (chunks, np.empty(0)) if unfit else _labelled(chunks, labels)
-        seen = _without(chunks, held_out(t)) if held_out and not unfit else chunks
-        features, notes = FeatureTally(numbers, words).add(seen).features(standardise=standardise)
-        _require_label(source, roles, features, unfit)
+        if unfit := tally.unlike_classes(named=roles.named):
+            raise _no_label(source, roles, _learn(source, roles, chunks)[0], unfit)
+        chunks, t = _labelled(chunks, labels := tally.labels())
+        seen = _without(chunks, held_out(t)) if held_out else chunks
+        features, notes = _learn(source, roles, seen, standardise=standardise)
+        first = _columns_of(source, features)[:1]
+        if source.header and not roles.named and first and could_be_label(source.sample(*first)):
+            raise ambiguous_label(source, [*first, roles.label])
         if not len(features):
             raise ValueError("has no feature columns that vary.")
         require_at_most(len(features), MAX_FEATURES, "features")
@@ -107,9 +109,11 @@ def read_examples(
             *tally.lone_notes(),
             *source.notes,
         ]
-        schema = Schema(source.names, bool(source.header), source.names[roles.label], labels, features)
+        schema = Schema(
+            source.names, bool(source.header), source.names[roles.label], labels, features
+        )
     # The source's memory is free by now, and each chunk's is once it is encoded.
-    narrowed = _narrowed(_drained(chunks), numbers, words, features)
+    narrowed = _narrowed(_drained(chunks), roles, _columns_of(source, features), schema)
     return Examples(_encoded(narrowed, len(t), features), t, schema, notes, source.has_test_rows)
 
 
@@ -130,18 +134,28 @@ def _names(columns: Sequence[str | int]) -> list[str]:
     return [columns] if isinstance(columns, str) else list(map(str, columns))
 
 
-def _require_label(source: Source, roles: Roles, features: Features, unfit: str | None) -> None:
-    """Refuse a label that is not one, or that was a guess between two columns."""
-    varying = {*features.numbers, *features.words}
-    used = sorted(c for c in roles.numbers + roles.words if source.names[c] in varying)
-    if unfit:
-        likely = [source.names[c] for c in used if could_be_label(source.sample(c))]
-        raise ValueError(
-            f"the label, {source.names[roles.label]!r}, {unfit}.\n"
-            + (f"Pass --label; likely columns: {listing(likely)}." if likely else "Pass --label.")
-        )
-    if source.header and not roles.named and used and could_be_label(source.sample(used[0])):
-        raise ambiguous_label(source, [used[0], roles.label])
+def _learn(
+    source: Source, roles: Roles, chunks: Iterable[Chunk], *, standardise: bool = False
+) -> tuple[Features, list[str]]:
+    tally = FeatureTally(*([source.names[c] for c in cs] for cs in (roles.numbers, roles.words)))
+    for name in tally.add(chunks).mostly_numbers():
+        if (column := source.names.index(name)) not in roles.categorical:
+            list(source.chunks([column], []))  # raises the error that names the first word
+    return tally.features(standardise=standardise)
+
+
+def _columns_of(source: Source, features: Features) -> list[int]:
+    used = {*features.numbers, *features.words}
+    return [column for column, name in enumerate(source.names) if name in used]
+
+
+def _no_label(source: Source, roles: Roles, features: Features, why: str) -> ValueError:
+    columns = _columns_of(source, features)
+    likely = [source.names[c] for c in columns if could_be_label(source.sample(c))]
+    return ValueError(
+        f"the label, {source.names[roles.label]!r}, {why}.\n"
+        + (f"Pass --label; likely columns: {listing(likely)}." if likely else "Pass --label.")
+    )
 
 
 def _left_out(source: Source, columns: list[int], why: str) -> list[str]:
@@ -176,11 +190,11 @@ def _drained(chunks: list[Chunk]) -> Iterator[Chunk]:
 
 
 def _narrowed(
-    chunks: Iterable[Chunk], numbers: list[str], words: list[str], features: Features
+    chunks: Iterable[Chunk], roles: Roles, used: list[int], schema: Schema
 ) -> Iterator[Chunk]:
     """Keep the columns that became features."""
-    kept = np.isin(numbers, features.numbers)
-    order = [words.index(name) for name in features.words]
+    kept = np.isin(roles.numbers, used)
+    order = [roles.words.index(schema.columns.index(name)) for name in schema.features.words]
     for chunk in chunks:
         values = chunk.numbers if kept.all() else chunk.numbers.compress(kept, axis=1)
         yield replace(chunk, numbers=values, text=[chunk.text[i] for i in order])

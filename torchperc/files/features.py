@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from torchperc.files.cells import GAPS, counted, listing, value_key
+from torchperc.files.cells import GAPS, counted, holds_numbers, listing, value_key
 from torchperc.files.classes import codes
 from torchperc.files.source import Chunk
 
@@ -74,7 +74,9 @@ class Features:
         blocks = [sparse.csr_array(x)]
         for code, count in hot:
             rows = np.flatnonzero(code >= 0)
-            blocks.append(sparse.csr_array((np.ones(len(rows)), (rows, code[rows])), (len(x), count)))
+            blocks.append(
+                sparse.csr_array((np.ones(len(rows)), (rows, code[rows])), (len(x), count))
+            )
         blocks += [self._hashed(cells) for cells in chunk.text[len(hot) : len(self.words)]]
         if self.indices:
             entries = sparse.csr_array(chunk.entries, copy=True)
@@ -143,6 +145,11 @@ class FeatureTally:
                 self._count -= gaps.sum(0)
             self._sum += np.einsum("ij->j", distances)
             self._squares += np.einsum("ij,ij->j", distances, distances)
+
+    def mostly_numbers(self) -> list[str]:
+        """Name the columns of words in which many different numbers turned up after all."""
+        columns = zip(self._words, self._values, strict=True)
+        return [name for name, values in columns if len(values) > 20 and holds_numbers([*values])]
 
     def features(self, *, standardise: bool) -> tuple[Features, list[str]]:
         """Return the features, and notes on the columns that were left out or filled."""

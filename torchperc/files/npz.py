@@ -46,7 +46,9 @@ class Npz(Source):
 
     def _text(self, column: int, rows: slice) -> np.ndarray:
         is_label = self._labels is not None and column == self._x.shape[1]
-        cells = self._labels[rows] if self._labels is not None and is_label else self._x[rows, column]
+        cells = (
+            self._labels[rows] if self._labels is not None and is_label else self._x[rows, column]
+        )
         return cells.astype(str).astype(object)
 
     def sample(self, column: int) -> Sequence[str]:

@@ -20,6 +20,7 @@ from torchperc.files.database import Parquet, connect
 from torchperc.files.delimited import Delimited
 from torchperc.files.libsvm import Libsvm
 from torchperc.files.npz import Npz
+from torchperc.files.records import head, lines_of
 from torchperc.files.source import Dialect, Hints, Source
 
 _LIBSVM_LINE = re.compile(r'\s*([^\s:;|"]+\s+)?(qid:\d+\s+)?(-?\d+:[^\s:,;]+(\s+|$))+(#.*)?\s*')
@@ -42,13 +43,18 @@ def open_source(path: str | PathLike[str], dialect: Dialect, hints: Hints) -> It
             else:
                 yield Delimited(stack.enter_context(closing(connect(folder))), file, dialect, hints)
         except UnicodeError:
-            problem = f"is not {dialect.encoding.removesuffix('-sig').upper()} text"
-            raise ValueError(
-                f"{name}: {problem}.\nPass --encoding, such as cp1252 or utf-16."
-            ) from None
+            fix = "Pass --encoding, such as cp1252 or utf-16."
+            raise ValueError(f"{name}: is not {dialect.encoding.upper()} text.\n{fix}") from None
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
-        except (OSError, EOFError, csv.Error, duckdb.Error, zipfile.BadZipFile, zlib.error) as error:
+        except (
+            OSError,
+            EOFError,
+            csv.Error,
+            duckdb.Error,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
             cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
             raise ValueError(f"{name}: cannot be read: {cause.replace(str(folder), '')}") from None
 
@@ -83,8 +89,7 @@ def _starts_with(file: Path, signature: bytes) -> bool:
 
 def _is_libsvm(file: Path, dialect: Dialect) -> bool:
     try:
-        with file.open(encoding=dialect.encoding) as text:
-            lines = text.readlines(2**16)[dialect.skip :]
+        lines = list(head(lines_of(file, dialect), 100))
     except LookupError as error:
         raise ValueError(error) from None
     # A row without entries is a label alone.

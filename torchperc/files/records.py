@@ -26,7 +26,7 @@ class QuoteError(ValueError):
 
 
 def lines_of(file: Path, dialect: Dialect) -> Iterator[str]:
-    with file.open(encoding=dialect.encoding) as text:
+    with file.open(encoding="utf-8-sig" if dialect.is_utf8 else dialect.encoding) as text:
         for line in itertools.islice(text, dialect.skip, None):
             if "\0" in line:  # as in UTF-16 without a mark, or a binary file
                 raise UnicodeError

@@ -21,6 +21,7 @@ class Roles:
     named: bool
     numbers: list[int]
     words: list[int]
+    categorical: set[int]
     ids: list[int]
     ignored: list[int]
 
@@ -54,7 +55,7 @@ class Roles:
         words = {c for c in kept if c in forced or not holds_numbers(source.sample(c))}
         numbers = [c for c in kept if c not in words]
         left_out = sorted(ids - {target}), sorted(ignored - {target})
-        return cls(target, bool(named), numbers, sorted(words), *left_out)
+        return cls(target, bool(named), numbers, sorted(words), forced, *left_out)
 
 
 def _column(source: Source, name: str, option: str) -> int:

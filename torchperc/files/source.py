@@ -29,7 +29,19 @@ class Dialect:
     quotes: bool | None = None
     skip: int = 0
     decimal_comma: bool = False
-    encoding: str = "utf-8-sig"
+    encoding: str = "utf-8"
+
+    def __post_init__(self) -> None:
+        if self.separator == r"\t":
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise ValueError(f"the separator must be one character, not {self.separator!r}")
+        if self.skip < 0:
+            raise ValueError(f"skip must be 0 or more, not {self.skip}")
+
+    @property
+    def is_utf8(self) -> bool:
+        return self.encoding.lower() in ("utf-8", "utf8")
 
 
 @dataclass(frozen=True)
