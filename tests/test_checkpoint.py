@@ -1,6 +1,9 @@
 import _thread
 import itertools
+import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -153,3 +156,24 @@ def test_a_full_disk_stops_the_run_and_spares_the_checkpoint(tmp_path, monkeypat
     with pytest.raises(OSError, match=r"run\.ckpt: No space"):
         train("sgd", *AND, checkpoint=path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_a_version_1_checkpoint_resumes(tmp_path):
+    """The file holds two epochs of this run."""
+    path = shutil.copy(Path(__file__).parent / "fixtures/version-1.checkpoint", tmp_path)
+    options = {"epochs": 5, "keep": "average", "backend": "fused"}
+    with pytest.raises(ValueError, match="already past"):
+        train("rosenblatt", *XOR, checkpoint=path, **options | {"epochs": 1})
+    resumed, found = train("rosenblatt", *XOR, checkpoint=path, **options)
+    model, expected = train("rosenblatt", *XOR, **options)
+    assert (weights(resumed), found) == (weights(model), expected)
+
+
+def test_a_save_clears_away_killed_saves_but_not_running_ones(tmp_path):
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    killed, running = (tmp_path / f".run.{pid}-0123abcd.tmp" for pid in (ended.pid, os.getpid()))
+    killed.touch()
+    running.touch()
+    train("sgd", *AND, checkpoint=tmp_path / "run")
+    assert set(tmp_path.iterdir()) == {running, tmp_path / "run"}

@@ -1,12 +1,17 @@
+import csv
+import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import torchperc as tp
 from tests.problems import scalars
 from torchperc.cli import main
+from torchperc.files import database
 from torchperc.recipe import RULES
 
 
@@ -37,7 +42,7 @@ def test_train_reports_json(run, rule, batch_size):
     options = ["--rule", rule, "--batch-size", batch_size, "--test", "rocks.csv", "--json"]
     code, output = run("train", "rocks.csv", *options)
     facts = json.loads(output)
-    assert (code, facts["rows"], facts["features"]) == (0, 60, 3)
+    assert (code, facts["rows"], facts["features"]) == (0, 60, 2)
     assert (facts["classes"], facts["status"]) == (["mine", "rock"], "converged")
     assert (facts["train_accuracy"], facts["test_accuracy"], facts["backend"]) == (1, 1, "fused")
     assert scalars("runs/rocks")["train/mistakes"][-1] == (60 * facts["epochs"], facts["mistakes"])
@@ -45,7 +50,9 @@ def test_train_reports_json(run, rule, batch_size):
 
 def test_the_summary_ends_with_the_tensorboard_command(run):
     _, output = run("train", "rocks.csv", "--log-dir", "my runs")
-    assert "standardised" in output
+    assert "Standardised" in output
+    assert "label     kind: 'mine', 'rock'" in output
+    assert "Left out 'site': empty or constant" in output
     assert "order shuffle" in output
     assert output.endswith("tensorboard --logdir 'my runs'\n")
 
@@ -59,6 +66,13 @@ def test_the_summary_ends_with_the_tensorboard_command(run):
         (["rocks.csv", "--order", "random"], "shuffle"),
         (["rocks.csv", "--batch-size", "half"], "--batch-size"),
         (["rocks.csv", "--device", "cuda:99"], "not available"),
+        (["rocks.csv", "--class-weight", "sand=2"], "'mine', 'rock'"),
+        (["rocks.csv", "--keep", "best"], "pocket"),
+        (["rocks.csv", "--encoding", "klingon"], "unknown encoding"),
+        (["rocks.csv", "--out", "rocks.csv"], "would replace"),
+        (["rocks.csv", "--out", "m", "--checkpoint", "m"], "would replace"),
+        (["missing.csv", "--out", "rocks.csv/model"], "cannot write"),
+        (["missing.csv", "--checkpoint", "."], "cannot write"),
         (["rocks.csv", "--log-dir", "rocks.csv"], "rocks.csv"),
     ],
 )
@@ -75,3 +89,158 @@ def test_help_loads_no_heavy_library():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "--batch-size" in done.stdout
     assert not imported & {"torch", "numpy", "numba", "duckdb"}
+
+
+def test_a_numeric_table_loads_no_other_data_library(run):
+    command = [sys.executable, "-X", "importtime", "-m", "torchperc", "train", "-", "--out", "m"]
+    done = subprocess.run(command, input=Path("rocks.csv").read_bytes(), capture_output=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
+    assert b"60 rows" in done.stdout
+    assert not imported & {"sklearn", "pandas", "scipy.sparse", "scipy.linalg", "matplotlib"}
+
+
+def test_a_usage_error_is_one_line(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["torchperc", "train", "rocks.csv", "--epochs", "0"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "--epochs" in line
+
+
+def write_mixed(kind):
+    """Write a noisy file of three classes, and return its labels."""
+    random = np.random.default_rng(0)
+    t = random.integers(3, size=200)
+    x = random.normal(size=(200, 3)) + t[:, None] * [1, -1, 0]
+    labels = [["-1", "+1", "2"][one] for one in t]
+    rows = [
+        {
+            "numbers": f"{a},{b},{c},{label}",
+            "mixed": f"{a * 1e3},{'?' if b > 1 else b},{'pq'[int(c > 0)]},w{a:.0f} v{i},{label}",
+            "libsvm": f"{label} 1:{a} 3:{b} 7:{c}",
+        }[kind]
+        for i, ((a, b, c), label) in enumerate(zip(x, labels, strict=True))
+    ]
+    Path("data").write_text("\n".join(rows))
+    return labels
+
+
+@pytest.mark.parametrize("rule", ["rosenblatt", "winnow", "balanced-winnow"])
+@pytest.mark.parametrize("kind", ["numbers", "mixed", "libsvm"])
+def test_predict_reproduces_the_training_accuracy(run, kind, rule, monkeypatch):
+    labels = write_mixed(kind)
+    options = ["--rule", rule, "--epochs", "3", "--patience", "2", "--out", "m", "--json"]
+    facts = json.loads(run("train", "data", *options)[1])
+    monkeypatch.setattr(database, "CHUNK_VALUES", 300)
+    header, *predicted = run("predict", "m", "data")[1].splitlines()
+    assert (header, facts["classes"]) == ("prediction", [-1, 1, 2])
+    assert np.mean(np.array(predicted) == labels) == facts["train_accuracy"] > 0.4
+
+
+@pytest.mark.parametrize(
+    ("options", "settings"),
+    [
+        ("", {}),
+        ("--rule lnu --keep pocket", {"rule": "lnu", "keep": "pocket"}),
+        ("--lr 0.5 --margin 1 --keep average", {"lr": 0.5, "margin": 1, "keep": "average"}),
+        ("--multiclass ovr --no-bias", {"multiclass": "ovr", "fit_intercept": False}),
+        ("--l1 0.01 --l2 0.02", {"l1": 0.01, "l2": 0.02}),
+        ("--class-weight balanced", {"class_weight": "balanced"}),
+        ("--class-weight 1=3 --class-weight=-1=0.5", {"class_weight": {1: 3, 0: 0.5}}),
+    ],
+)
+def test_train_equals_the_estimator(run, options, settings):
+    write_mixed("numbers")
+    assert run("train", "data", "--out", "m", *options.split())[0] == 0
+    data = tp.read_examples("data", standardise=True)
+    expected = tp.PerceptronClassifier(**settings).fit(data.x, data.t)
+    np.testing.assert_allclose(tp.load("m").weight, expected.coef_, rtol=1e-9)
+
+
+def test_patience_stops_early(run):
+    write_mixed("numbers")
+    facts = json.loads(run("train", "data", "--patience", "2", "--epochs", "99", "--json")[1])
+    assert facts["status"] == "stalled"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "note,ECHO,depth\nx,0.5,1000100\ny,?,1002900\n",
+        "kind,echo,depth\n,0.5,1000100\nsand,0.5,1002900\n",
+        "1000100,0.5,7\n1002900,0.5,7\n",
+        "1000100,0.5,7,mine\n\n1002900,0.5,7,rock\n",
+    ],
+)
+def test_predict_finds_its_columns(run, content):
+    run("train", "rocks.csv", "--out", "m")
+    Path("new.csv").write_text(content)
+    assert run("predict", "m", "new.csv") == (0, "prediction\nrock\nmine\n")
+
+
+def test_predict_names_what_is_wrong(run):
+    run("train", "rocks.csv", "--out", "m")
+    Path("new.csv").write_text("depth,kind\n1,rock\n")
+    error, output = run("predict", "m", "new.csv")
+    assert ("lacks 'echo'" in error, output) == (True, "")
+    assert "not a torchperc model" in run("predict", "rocks.csv", "m")[0]
+    Path("new.csv").write_text("depth,echo\n")
+    assert run("predict", "m", "new.csv") == (0, "prediction\n")
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(run):
+    labels = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "-1", "+1e3", "-", "a,b", 'say "hé"', "x;=1"]
+    with Path("odd.csv").open("w", encoding="utf-8", newline="") as file:
+        rows = [[f"k{i}", label] for i, label in enumerate(labels)] * 2
+        csv.writer(file).writerows([["key", "label"], *rows])
+    run("train", "odd.csv", "--out", "m")
+    printed = [cell for (cell,) in csv.reader(io.StringIO(run("predict", "m", "odd.csv")[1]))]
+    assert printed[1:11] == [f"'{label}" for label in labels[:4]] + labels[4:]
+
+
+def test_a_full_disk_is_found_before_training_and_spares_the_model(run, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    run("train", "rocks.csv", "--out", "m")
+    before = Path("m").read_bytes()
+    assert "overflow" in run("train", "rocks.csv", "--out", "m", "--lr", "1e308")[0]
+    monkeypatch.setattr("os.fsync", full)
+    assert "No space" in run("train", "rocks.csv", "--out", "m", "--log-dir", "unused")[0]
+    assert Path("m").read_bytes() == before
+    assert {path.name for path in Path().iterdir()} == {"rocks.csv", "m", "runs"}
+
+
+@pytest.mark.parametrize("kind", ["mixed", "libsvm"])
+def test_compare_and_certify_take_what_train_takes(run, kind):
+    write_mixed(kind)
+    options = ["--seeds", "2", "--epochs", "2", "--orders", "shuffle", "--batch-sizes", "1"]
+    facts = json.loads(run("compare", "data", *options, "--json")[1])
+    assert (facts["rows"], facts["test_rows"], len(facts["classes"])) == (160, 40, 3)
+    lines = [line for line in Path("data").read_text().splitlines() if "+1" not in line]
+    Path("two").write_text("\n".join(lines))
+    assert json.loads(run("certify", "two", "--json")[1])["separable"] == (kind == "mixed")
+
+
+def test_compare_learns_no_feature_from_the_rows_that_it_holds_out(run):
+    rows = "".join(f"k{i},{i % 2}\n" for i in range(50))
+    Path("keys.csv").write_text("key,y\n" + rows)
+    options = ["--seeds", "2", "--orders", "shuffle", "--batch-sizes", "1", "--json"]
+    facts = json.loads(run("compare", "keys.csv", *options)[1])
+    assert (facts["features"], facts["runs"][0]["train_error"]) == (40, 0)
+
+
+def test_a_checkpoint_from_other_data_is_refused(run):
+    write_mixed("numbers")
+    assert run("train", "data", "--checkpoint", "c")[0] == 0
+    assert "other lr" in run("train", "data", "--checkpoint", "c", "--lr", "2")[0]
+    assert "other data" in run("train", "rocks.csv", "--checkpoint", "c")[0]
+
+
+def test_text_messages_are_classified(run, data_file):
+    lines = data_file("SMSSpamCollection").read_bytes().splitlines(keepends=True)
+    Path("train").write_bytes(b"".join(line for i, line in enumerate(lines) if i % 5))
+    Path("test").write_bytes(b"".join(lines[::5]))
+    facts = json.loads(run("train", "train", "--label", "1", "--test", "test", "--json")[1])
+    assert facts["rows"] == 5574 - 1115
+    assert facts["test_accuracy"] >= 0.97

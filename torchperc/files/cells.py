@@ -35,6 +35,8 @@ def is_word(cell: str) -> bool:
 
 def holds_numbers(cells: Sequence[str]) -> bool:
     """Say whether at least half of the filled cells are meant as numbers."""
+    if 2 * len(list(filter(NUMBER.fullmatch, cells))) >= len(cells):  # the quick, usual case
+        return True
     filled = [cell for cell in cells if cell.strip().casefold() not in NUMBER_GAPS]
     return 2 * sum(map(is_word, filled)) <= len(filled)
 

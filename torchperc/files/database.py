@@ -1,7 +1,9 @@
 """Sources that DuckDB parses, on all cores, into a table that spills to disk when it is large."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -12,6 +14,7 @@ from torchperc.files.limits import MAX_COLUMNS, require_at_most
 from torchperc.files.source import CHUNK_VALUES, SAMPLE_ROWS, Chunk, Source
 
 _MEMORY_MB = 1024
+_CHUNKS_AHEAD = 8
 
 
 def connect(folder: Path) -> duckdb.DuckDBPyConnection:
@@ -61,9 +64,9 @@ class DatabaseSource(Source):
     def _load(self, numbers: list[int], text: list[int]) -> int:
         """Call `_create`, and return the number of rows."""
 
-    def _create(self, relation: str, numbers: str | None, text: list[int]) -> int:
+    def _create(self, relation: str, numbers: str, text: list[int]) -> int:
         # One list a row comes out row by row, and keeps the query short for a wide file.
-        parts = [f"{numbers or '[]::DOUBLE[]'} AS numbers"]
+        parts = [f"{numbers} AS numbers"]
         parts += [f"coalesce(c{c}::VARCHAR, '') AS text{i}" for i, c in enumerate(text)]
         query = f"CREATE OR REPLACE TABLE rows AS SELECT {', '.join(parts)} FROM {relation}"
         return int(self._db.execute(query).fetchall()[0][0])
@@ -72,15 +75,25 @@ class DatabaseSource(Source):
         if self._loaded != (numbers, text):
             self._rows, self._loaded = self._load(numbers, text), (numbers, text)
         step = CHUNK_VALUES // (len(numbers) + 8 * len(text) + 1)
-        for start in range(0, self._rows, step):
+
+        def chunk(start: int) -> Chunk:
             rows = np.arange(start, min(start + step, self._rows))
             span = f"FROM rows WHERE rowid BETWEEN {start} AND {rows[-1]}"
             (values,) = self._fetch(f"SELECT unnest(numbers) {span}")
             cells = self._fetch(f"SELECT * EXCLUDE (numbers) {span}") if text else []
-            yield self._checked(Chunk(rows, values.reshape(len(rows), -1), cells), numbers)
+            return Chunk(rows, values.reshape(len(rows), -1), cells)
+
+        starts = range(0, self._rows, step)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _CHUNKS_AHEAD)) as pool:
+            for first in range(0, len(starts), _CHUNKS_AHEAD):
+                for fetched in pool.map(chunk, starts[first : first + _CHUNKS_AHEAD]):
+                    yield self._checked(fetched, numbers)
 
     def _fetch(self, query: str) -> list[np.ndarray]:
-        return [np.asarray(column) for column in self._db.execute(query).fetchnumpy().values()]
+        with self._db.cursor() as cursor:
+            return [
+                np.ma.filled(part, np.nan) for part in cursor.execute(query).fetchnumpy().values()
+            ]
 
 
 class Parquet(DatabaseSource):
@@ -110,4 +123,4 @@ class Parquet(DatabaseSource):
             else f"if(c{c} IS NULL, 'nan'::DOUBLE, coalesce(try_cast(c{c} AS DOUBLE), 'inf'))"
             for c in numbers
         ]
-        return self._create(self._relation, f"[{', '.join(cells)}]" if cells else None, text)
+        return self._create(self._relation, f"[{', '.join(cells)}]::DOUBLE[]", text)

@@ -7,7 +7,7 @@ row, which is slower but can name the line at fault.
 import csv
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -164,15 +164,17 @@ class Delimited(DatabaseSource):
             rows = self._read(self._file, options, numbers, text, suspect=scan.odd_numbers)
             self._empty = scan.lines - rows - bool(self.header)
             exact = not self._empty or (self._empty > 0 and not scan.quotes)
-            # A row of bare separators is skipped, and only the slow way counts those.
-            blank = ["NOT isfinite(coalesce(numbers[1], 'nan'))"]
-            blank += [f"trim(text{i}) = ''" for i in range(len(text))]
-            blank += ["coalesce(isnan(list_min(numbers)), true)"]
-            found = self._fetch(f"SELECT 1 FROM rows WHERE {' AND '.join(blank)} LIMIT 1")[0]
-            if exact and not len(found):
+            if exact and not self._has_empty_rows(len(text)):
                 self._refuse_total(scan.last_line.split(self._separator), rows)
                 return rows
         return None
+
+    def _has_empty_rows(self, texts: int) -> bool:
+        """Look for a row of bare separators, first in the text alone, which is far less to read."""
+        query = "SELECT 1 FROM rows WHERE true"
+        query += "".join(f" AND trim(text{i}) = ''" for i in range(texts))
+        conditions = ("", "AND coalesce(isnan(list_min(numbers)), true)")
+        return all(len(self._fetch(f"{query} {more} LIMIT 1")[0]) for more in conditions)
 
     def _load_rewritten(self, numbers: list[int], text: list[int]) -> int:
         copy = self._file.with_name("regular")
@@ -189,17 +191,24 @@ class Delimited(DatabaseSource):
     def _read(
         self, file: Path, options: str, numbers: list[int], text: list[int], *, suspect: bool
     ) -> int:
-        columns = ", ".join(f"c{column}: 'VARCHAR'" for column in range(self._width))
-        relation = (
-            f"read_csv({literal(file)}, auto_detect=false, hive_partitioning=false, "
-            f"max_line_size={MAX_LINE}, buffer_size={2 * MAX_LINE}, "
-            f"columns={{{columns}}}, {options})"
-        )
+        def relation(doubles: Container[int]) -> str:
+            types = (
+                f"c{c}: '{'DOUBLE' if c in doubles else 'VARCHAR'}'" for c in range(self._width)
+            )
+            return (
+                f"read_csv({literal(file)}, auto_detect=false, hive_partitioning=false, {options}, "
+                f"max_line_size={MAX_LINE}, buffer_size={2 * MAX_LINE}, columns={{{','.join(types)}}})"
+            )
+
+        cells = f"[{', '.join(f'c{column}' for column in numbers)}]::"
+        if not (suspect or self._dialect.decimal_comma):
+            with suppress(duckdb.ConversionException):  # twice as fast, but stops at a word or NA
+                return self._create(relation(set(numbers)), f"{cells}DOUBLE[]", text)
         # Swapping makes a point an error, as it may separate thousands.
         cell = "translate(cell, ',.', '.,')" if self._dialect.decimal_comma else "cell"
-        cells = ", ".join(f"c{column}" for column in numbers)
-        parsed = f"list_transform([{cells}], lambda cell: {parsed_number(cell, suspect=suspect)})"
-        return self._create(relation, parsed if numbers else None, text)
+        number = parsed_number(cell, suspect=suspect)
+        parsed = f"list_transform({cells}VARCHAR[], lambda cell: {number})"
+        return self._create(relation(()), parsed, text)
 
     def _refuse_total(self, last_row: list[str], rows: int) -> None:
         """Refuse a last row of sums, which would pass for data with an id or a category."""

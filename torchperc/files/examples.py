@@ -118,7 +118,7 @@ def read_examples(
 
 
 def _read_like(path: str | PathLike[str], schema: Schema, dialect: dict[str, Any]) -> Examples:
-    with open_source(path, Dialect(**dialect), schema.hints(held_out=True)) as source:
+    with open_source(path, Dialect(**dialect), schema.hints(labelled=True)) as source:
         found = schema.match(source, labelled=True)
         chunks = _in_memory(schema.chunks(source, labelled=True))
         tally = LabelTally(source, found[schema.label], chunks)

@@ -33,6 +33,8 @@ class Npz(Source):
                 )
             used = [held[rows], *[held[name] for name in pairs[rows] if name in held][:1]]
             x, *labels = (np.asarray(arrays[name]) for name in used)
+        if not labels and hints.labelled:
+            raise ValueError(f"has no labels beside {used[0]}.\nName them {pairs[rows][0]}.")
         if x.dtype.kind not in "biuf" or not x.ndim or not x.size:
             raise ValueError(f"{used[0]} must hold rows of numbers, not {x.shape} {x.dtype}.")
         if labels and labels[0].shape not in ((len(x),), (len(x), 1)):

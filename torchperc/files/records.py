@@ -116,7 +116,7 @@ def has_header(rows: list[list[str]], hints: Hints) -> bool:
     numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in first)
     below = {c: [row[c] for row in rows[1:]] for c, cell in enumerate(first) if is_word(cell)}
     # A word that returns in its column is a value, unless the whole header is repeated.
-    values = {c for c in below if first[c] in hints.values or first[c] in map(value_key, below[c])}
+    values = {c for c in below if first[c] in hints.values or first[c] in _word_keys(below[c])}
     if any(first[c] in hints.names for c in below.keys() - values):
         return True
     if rows[0] in rows[1:] and len(values) > 1:
@@ -130,3 +130,7 @@ def has_header(rows: list[list[str]], hints: Hints) -> bool:
         return True
     numbered = first if first[0] else first[1:]  # pandas names columns 0, 1, 2, ... by default
     return len(numbered) > 3 and numbered == [str(c) for c in range(len(numbered))]
+
+
+def _word_keys(cells: list[str]) -> Iterator[str]:
+    return map(value_key, itertools.filterfalse(NUMBER.fullmatch, set(cells)))

@@ -27,10 +27,10 @@ class Schema:
     labels: list[str]
     features: Features
 
-    def hints(self, *, held_out: bool = False) -> Hints:
+    def hints(self, *, labelled: bool) -> Hints:
         values = set(map(value_key, self.labels)).union(*self.features.categories.values())
         names = LABEL_NAMES.union(map(value_key, self.columns if self.header else ()))
-        return Hints(names, values, held_out)
+        return Hints(names, values, held_out=labelled, labelled=labelled)
 
     def match(self, source: Source, *, labelled: bool) -> dict[str, int]:
         """Return the position in `source` of each of the training file's columns that it has."""

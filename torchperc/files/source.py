@@ -52,11 +52,13 @@ class Hints:
         names: Column names, which mark a first row as a header.
         values: Labels and categories, which mark it as data.
         held_out: Whether to take the test rows, from a file that holds both kinds.
+        labelled: Whether the rows must have labels.
     """
 
     names: Collection[str] = ()
     values: Collection[str] = ()
     held_out: bool = False
+    labelled: bool = True
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class TableModel:
         self, path: str | PathLike[str], note: Callable[[str], Any] | None = None, **dialect: Any
     ) -> Iterator[np.ndarray]:
         """Yield class indices chunk by chunk, and then tell `note` what was passed over."""
-        with open_source(path, Dialect(**dialect), self.schema.hints()) as source:
+        with open_source(path, Dialect(**dialect), self.schema.hints(labelled=False)) as source:
             for chunk in self.schema.chunks(source, labelled=False):
                 yield self.classify(self.schema.features.encode(chunk))
         if note:
