@@ -1,11 +1,8 @@
 """Rows as the kernels take them, and measurements on them."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NoReturn
 
 import numpy as np
-import torch
 
 from torchperc.checks import overflow_error, require_finite
 from torchperc.kernels.measure import measure, surely_misses
@@ -14,8 +11,9 @@ from torchperc.kernels.vector import VECTOR_BYTES, aligned_zeros
 from torchperc.sparse import is_sparse
 from torchperc.targets import class_indices, positives
 from torchperc.training.data import Batch
+from torchperc.training.threads import summed_over_rows
 
-_PART_VALUES = 2**21  # the share of the data that a thread takes at a time
+_PANEL_FEATURES = 2**18
 _PROBE_ROWS = 1024
 
 
@@ -64,13 +62,15 @@ class KernelData:
         """Return the criterion and the error rate of each WEIGHT plane."""
         x, signs, _, weights = self.arrays
         count, outputs, _ = snapshots.shape
-        if outputs == 1 and isinstance(x, np.ndarray) and not len(weights):
-            panels = _as_panels(snapshots[:, 0], x.shape[1])
+        features = self._x.shape[1]
+        # Panels are a vector a feature, which only very wide sparse rows cannot spare.
+        if outputs == 1 and not len(weights) and features <= max(_PANEL_FEATURES, self.row_values):
+            panels = _as_panels(snapshots[:, 0], features)
 
             def part(start: int, stop: int) -> np.ndarray:
-                scratch = np.empty((2, panels.shape[2]), x.dtype)
+                scratch = np.empty((2, panels.shape[2]), panels.dtype)
                 sums = np.zeros((2, len(panels), panels.shape[2]))
-                measure_panels(x[start:stop], signs[start:stop, 0], panels, margin, scratch, sums)
+                measure_panels(x, signs[:, 0], start, stop, panels, margin, scratch, sums)
                 return sums.reshape(2, -1)[:, :count]
 
         else:
@@ -80,19 +80,10 @@ class KernelData:
                 measure(self.arrays, start, stop, snapshots, margin, scratch, sums)
                 return sums
 
-        criterion, errors = self._summed(part, (self.row_values + 16) * outputs)
+        criterion, errors = summed_over_rows(part, self.rows, (self.row_values + 16) * outputs)
         if np.isnan(criterion).any():
             self.blame()
         return criterion, errors / self._total_weight
-
-    def _summed(self, part: Callable[[int, int], np.ndarray], row_cost: int) -> np.ndarray:
-        """Add up parts of the rows, cut the same way for any number of threads."""
-        parts = min(self.rows * row_cost // _PART_VALUES, self.rows)
-        if parts < 2:
-            return part(0, self.rows)
-        cuts = [self.rows * index // parts for index in range(parts + 1)]
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            return np.sum(list(threads.map(part, cuts, cuts[1:])), axis=0)
 
 
 def _as_panels(snapshots: np.ndarray, features: int) -> np.ndarray:
