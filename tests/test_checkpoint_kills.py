@@ -48,6 +48,12 @@ def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
     assert start("killed", "--checkpoint", saved).wait() == 0
 
     whole, killed = (tp.load(tmp_path / f"{name}.model") for name in ("whole", "killed"))
-    assert (killed.weight.tolist(), killed.bias.tolist()) == (whole.weight.tolist(), whole.bias.tolist())
-    assert scalars(tmp_path / "killed")["train/mistakes"] == scalars(tmp_path / "whole")["train/mistakes"]
+    assert (killed.weight.tolist(), killed.bias.tolist()) == (
+        whole.weight.tolist(),
+        whole.bias.tolist(),
+    )
+    assert (
+        scalars(tmp_path / "killed")["train/mistakes"]
+        == scalars(tmp_path / "whole")["train/mistakes"]
+    )
     assert not list(tmp_path.glob(".*.tmp"))

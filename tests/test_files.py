@@ -17,7 +17,6 @@ ROWS = "1.5,2,rock\n-3,4e2,mine\n5,0.1,rock\n"
 X, T = [[1.5, 2], [-3, 400], [5, 0.1]], [1, 0, 1]
 
 
-
 @pytest.fixture
 def write(tmp_path):
     return writer(tmp_path)
@@ -163,7 +162,9 @@ def test_an_unnamed_measurement_is_kept(write):
     assert read_examples(write(",b,kind\n" + ROWS)).x.tolist() == X
 
 
-@pytest.mark.parametrize("cell", ["word", "inf", "−3", "(3)", "3 kg", "$3", "1e999", "#7", "2024_01", "+-1"])
+@pytest.mark.parametrize(
+    "cell", ["word", "inf", "−3", "(3)", "3 kg", "$3", "1e999", "#7", "2024_01", "+-1"]
+)
 def test_a_cell_that_is_no_number(write, cell):
     with refused("line 6, column 2 ('b')"):
         read_examples(write(f"{HEADER}{ROWS}\n1,{cell},rock\n"))
@@ -191,8 +192,9 @@ def test_a_cell_that_is_no_number(write, cell):
         (ROWS + "3.5,402.1,\n", "line 4, column 3: '' is no label"),
         (ROWS + "3.5,402.1,Total\n", "line 4 is a 'Total' row"),
         ("id,a,y\n1,2,0\n2,3,1\nTotal,5,1\n", "line 4 is a 'Total' row"),
-        (HEADER + ROWS + HEADER + ROWS, "line 5, column 1 ('a'): 'a' is not a finite"),
-        ("a,y\n" + "p,u\nq,v\n" * 2 + "a,y\n", "line 6, column 2 ('y'): 'y' repeats the header"),
+        (HEADER + ROWS + HEADER + ROWS, "line 5 repeats the header"),
+        ("a,y\n" + "p,u\nq,v\n" * 2 + "a,y\n", "line 6 repeats the header"),
+        ("a,y\n" + "p,u\nq,v\n" * 600 + "a,y\n", "line 1202, column 2 ('y'): 'y' repeats"),
         ("1,0\n2,1\n" * 3 + "3,oops\n", "line 7, column 2: 'oops' is a word among numeric"),
         ('1,2,"rock\n3,4,mine"\n' + ROWS, "line 1 opens a quote that takes in the next lines"),
         ("a,y\n5.5 metres,0\n6.5 metres,1\n", "line 2, column 1"),
@@ -207,6 +209,7 @@ def test_a_cell_that_is_no_number(write, cell):
         ("a,b,y\n" + "".join(f"{i},{i % 2},{i / 7}\n" for i in range(40)), "looks continuous"),
         ("id,a,b,c\n1,0,5,1\n2,1,6,0\n3,1,7,0\n", "could be the label: 'a', 'c'"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_refusals(write, content, message):
     with refused(message):

@@ -24,6 +24,11 @@ def value_key(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
+def category_key(cell: str) -> str:
+    """Return a cell's `value_key`, and "" for every kind of gap."""
+    return "" if (key := value_key(cell)) in GAPS else key
+
+
 def is_word(cell: str) -> bool:
     """Say whether a cell is neither a gap nor any attempt at a number."""
     return not (

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from torchperc.files.cells import GAPS, NUMBER, counted, is_word, listing, value_key
+from torchperc.files.cells import NUMBER, category_key, counted, is_word, listing, value_key
 from torchperc.files.limits import MAX_CLASSES
 from torchperc.files.roles import has_fractions
 from torchperc.files.source import Chunk, Source
@@ -22,10 +22,10 @@ def class_values(labels: Sequence[str]) -> list[int | float] | list[str]:
     return [int(key) if key.lstrip("-").isdecimal() else float(key) for key in keys]
 
 
-def codes(cells: np.ndarray, values: Sequence[str], gap: int = -1) -> np.ndarray:
-    """Return each cell's index among the values: `gap` for a gap, and −2 for any other."""
-    known = dict.fromkeys(GAPS, gap) | {value_key(value): i for i, value in enumerate(values)}
-    spellings = {cell: known.get(value_key(cell), -2) for cell in set(cells)}
+def codes(cells: np.ndarray, values: Sequence[str]) -> np.ndarray:
+    """Return each cell's index among the values, or −1. A gap is the value ""."""
+    known = {value_key(value): index for index, value in enumerate(values)}
+    spellings = {cell: known.get(category_key(cell), -1) for cell in set(cells)}
     return np.fromiter(map(spellings.__getitem__, cells), np.int64, len(cells))
 
 
@@ -42,8 +42,7 @@ class LabelTally:
             self._rows += len(cells)
             position = 0
             for cell, count in Counter(cells).items():
-                key = "" if (key := value_key(cell)) in GAPS else key
-                self._counts[key] += count
+                self._counts[key := category_key(cell)] += count
                 if key not in self._first:
                     position = cells.index(cell, position)
                     self._first[key] = (int(chunk.rows[position]), cell.strip())

@@ -67,6 +67,11 @@ class Delimited(DatabaseSource):
                 " ".join(name.split()) for name in (written[0].removeprefix("# "), *written[1:])
             ]
             del self._sample[0]
+            if dialect.header is None and written in self._sample and any(map(is_word, written)):
+                again = filled[self._sample.index(written) + 1][0]
+                raise ValueError(
+                    f"line {again} repeats the header.\nRemove it, or pass --no-header."
+                )
         super().__init__(db, self._width, names)
         self.header_guessed = dialect.header is None
         self._regular = (

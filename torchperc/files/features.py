@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from torchperc.files.cells import GAPS, counted, holds_numbers, listing, value_key
+from torchperc.files.cells import category_key, counted, holds_numbers, listing
 from torchperc.files.classes import codes
 from torchperc.files.source import Chunk
 
@@ -127,7 +127,7 @@ class FeatureTally:
             for values, cells in zip(self._values, chunk.text, strict=False):
                 if len(values) <= MAX_CATEGORIES:
                     for cell, count in Counter(cells.tolist()).items():
-                        values["" if (key := value_key(cell)) in GAPS else key] += count
+                        values[category_key(cell)] += count
             if chunk.entries is not None and chunk.entries.nnz:
                 (first, end), used = self._indices or (1, 1), chunk.entries.indices
                 self._indices = min(first, int(used.min())), max(end, int(used.max()) + 1)

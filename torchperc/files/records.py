@@ -115,21 +115,25 @@ def has_header(rows: list[list[str]], hints: Hints) -> bool:
     first = [value_key(cell) for cell in rows[0]]
     numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in first)
     below = {c: [row[c] for row in rows[1:]] for c, cell in enumerate(first) if is_word(cell)}
-    # A word that returns in its column is a value, unless the whole header is repeated.
+    if not numbers:  # files joined end to end repeat their header
+        others = {c: [row[c] for row in rows if row != rows[0]] for c in below}
+        if any(first[c] in hints.names or _has_numbers(others[c]) for c in others):
+            below = others
+    # A word that returns in its column is a value.
     values = {c for c in below if first[c] in hints.values or first[c] in _word_keys(below[c])}
     if any(first[c] in hints.names for c in below.keys() - values):
         return True
-    if rows[0] in rows[1:] and len(values) > 1:
-        values = {c for c in values if not holds_numbers(below[c])} if not numbers else values
-        if len(values) < len(below):
-            return True
-    over_numbers = sum(any(cells) and holds_numbers(cells) for cells in below.values())
+    over_numbers = sum(map(_has_numbers, below.values()))
     if any(first[c] not in hints.names for c in values):
         return False
     if over_numbers > numbers or (not numbers and len(below) > 1):
         return True
     numbered = first if first[0] else first[1:]  # pandas names columns 0, 1, 2, ... by default
     return len(numbered) > 3 and numbered == [str(c) for c in range(len(numbered))]
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(map(str.strip, cells)) and holds_numbers(cells)
 
 
 def _word_keys(cells: list[str]) -> Iterator[str]:
