@@ -13,8 +13,8 @@ from torchperc.files.cells import NUMBER_GAPS
 from torchperc.files.limits import MAX_COLUMNS, require_at_most
 from torchperc.files.source import CHUNK_VALUES, SAMPLE_ROWS, Chunk, Source
 
-_MEMORY_MB = 1024
-_CHUNKS_AHEAD = 8
+_MEMORY_MB = 512
+_CHUNKS_AHEAD = 4
 
 
 def connect(folder: Path) -> duckdb.DuckDBPyConnection:
@@ -55,7 +55,6 @@ class DatabaseSource(Source):
         super().__init__(width, header)
         self._db = db
         self._loaded: tuple[list[int], list[int]] | None = None
-        self._rows = 0
         # Each thread keeps buffers for every column.
         (threads,) = db.execute("SELECT current_setting('threads')").fetchall()[0]
         db.execute(f"SET memory_limit = '{_MEMORY_MB + threads * (64 + width // 4)}MB'")
@@ -73,17 +72,17 @@ class DatabaseSource(Source):
 
     def chunks(self, numbers: list[int], text: list[int]) -> Iterator[Chunk]:
         if self._loaded != (numbers, text):
-            self._rows, self._loaded = self._load(numbers, text), (numbers, text)
+            self.rows, self._loaded = self._load(numbers, text), (numbers, text)
         step = CHUNK_VALUES // (len(numbers) + 8 * len(text) + 1)
 
         def chunk(start: int) -> Chunk:
-            rows = np.arange(start, min(start + step, self._rows))
+            rows = np.arange(start, min(start + step, self.rows))
             span = f"FROM rows WHERE rowid BETWEEN {start} AND {rows[-1]}"
             (values,) = self._fetch(f"SELECT unnest(numbers) {span}")
             cells = self._fetch(f"SELECT * EXCLUDE (numbers) {span}") if text else []
             return Chunk(rows, values.reshape(len(rows), -1), cells)
 
-        starts = range(0, self._rows, step)
+        starts = range(0, self.rows, step)
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _CHUNKS_AHEAD)) as pool:
             for first in range(0, len(starts), _CHUNKS_AHEAD):
                 for fetched in pool.map(chunk, starts[first : first + _CHUNKS_AHEAD]):

@@ -202,7 +202,8 @@ class Delimited(DatabaseSource):
             )
             return (
                 f"read_csv({literal(file)}, auto_detect=false, hive_partitioning=false, {options}, "
-                f"max_line_size={MAX_LINE}, buffer_size={2 * MAX_LINE}, columns={{{','.join(types)}}})"
+                f"max_line_size={MAX_LINE}, buffer_size={2 * MAX_LINE}, "
+                f"columns={{{','.join(types)}}})"
             )
 
         cells = f"[{', '.join(f'c{column}' for column in numbers)}]::"

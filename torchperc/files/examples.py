@@ -87,7 +87,9 @@ def read_examples(
     hints = Hints(LABEL_NAMES | {value_key(label or "label")})
     with open_source(path, Dialect(**dialect), hints) as source:
         roles = Roles.choose(source, label, _names(categorical), _names(ignore))
-        chunks = _in_memory(source.chunks(roles.numbers, [*roles.words, roles.label]))
+        chunks, store = _in_memory(
+            source, source.chunks(roles.numbers, [*roles.words, roles.label])
+        )
         tally = LabelTally(source, roles.label, chunks)
         if unfit := tally.unlike_classes(named=roles.named):
             raise _no_label(source, roles, _learn(source, roles, chunks)[0], unfit)
@@ -112,21 +114,22 @@ def read_examples(
         schema = Schema(
             source.names, bool(source.header), source.names[roles.label], labels, features
         )
-    # The source's memory is free by now, and each chunk's is once it is encoded.
-    narrowed = _narrowed(_drained(chunks), roles, _columns_of(source, features), schema)
-    return Examples(_encoded(narrowed, len(t), features), t, schema, notes, source.has_test_rows)
+    narrowed = _narrowed(chunks, roles, _columns_of(source, features), schema)
+    return Examples(
+        _encoded(narrowed, len(t), features, store), t, schema, notes, source.has_test_rows
+    )
 
 
 def _read_like(path: str | PathLike[str], schema: Schema, dialect: dict[str, Any]) -> Examples:
     with open_source(path, Dialect(**dialect), schema.hints(labelled=True)) as source:
         found = schema.match(source, labelled=True)
-        chunks = _in_memory(schema.chunks(source, labelled=True))
+        chunks, store = _in_memory(source, schema.chunks(source, labelled=True))
         tally = LabelTally(source, found[schema.label], chunks)
         tally.require_among(schema.labels)
         extra = sorted(set(range(len(source.names))) - set(found.values()))
         notes = _left_out(source, extra, "not in the training file") + tally.gap_notes()
     chunks, t = _labelled(chunks, schema.labels)
-    x = _encoded(_drained(chunks), len(t), schema.features)
+    x = _encoded(chunks, len(t), schema.features, store)
     return Examples(x, t, schema, notes + source.notes)
 
 
@@ -162,31 +165,30 @@ def _left_out(source: Source, columns: list[int], why: str) -> list[str]:
     return [f"Left out {listing(source.names[c] for c in columns)}: {why}."] if columns else []
 
 
-def _in_memory(chunks: Iterable[Chunk]) -> list[Chunk]:
-    held, size = [], 0
+def _in_memory(source: Source, chunks: Iterable[Chunk]) -> tuple[list[Chunk], np.ndarray]:
+    """Return the chunks, and one array that now holds all their numbers."""
+    held, store, size = list[Chunk](), np.empty(0), 0
     for chunk in chunks:
-        size += chunk.numbers.nbytes + 64 * len(chunk.rows) * len(chunk.text)
-        require_memory(size := size + 12 * getattr(chunk.entries, "nnz", 0))
-        held.append(chunk)
-    return held
+        width = chunk.numbers.shape[1]
+        size += 64 * len(chunk.rows) * len(chunk.text) + 12 * getattr(chunk.entries, "nnz", 0)
+        require_memory(size + 8 * source.rows * width)
+        store = store if held else np.empty(source.rows * width)
+        numbers = store[chunk.rows[0] * width :][: chunk.numbers.size].reshape(chunk.numbers.shape)
+        numbers[:] = chunk.numbers
+        held.append(replace(chunk, numbers=numbers))
+    return held, store
 
 
 def _labelled(chunks: list[Chunk], labels: list[str]) -> tuple[list[Chunk], np.ndarray]:
     """Return the rows that have a label, and their targets."""
     targets = [codes(chunk.text[-1], labels) for chunk in chunks]
-    kept = [chunk.where(t >= 0) for chunk, t in zip(chunks, targets, strict=True)]
+    kept = [chunk.where(t >= 0) for chunk, t in zip(chunks, targets, strict=True) if t.max() >= 0]
     return kept, np.concatenate([t[t >= 0] for t in targets])
 
 
 def _without(chunks: list[Chunk], positions: Sequence[int]) -> Iterator[Chunk]:
     rows = np.concatenate([chunk.rows for chunk in chunks])[list(positions)]
     return (chunk.where(~np.isin(chunk.rows, rows)) for chunk in chunks)
-
-
-def _drained(chunks: list[Chunk]) -> Iterator[Chunk]:
-    while chunks:
-        if len((chunk := chunks.pop(0)).rows):
-            yield chunk
 
 
 def _narrowed(
@@ -200,13 +202,15 @@ def _narrowed(
         yield replace(chunk, numbers=values, text=[chunk.text[i] for i in order])
 
 
-def _encoded(chunks: Iterable[Chunk], rows: int, features: Features) -> Any:
+def _encoded(chunks: Iterable[Chunk], rows: int, features: Features, store: np.ndarray) -> Any:
     if features.sparse:
         from scipy import sparse
 
         return sparse.vstack([features.encode(chunk) for chunk in chunks], format="csr")
-    require_memory(8 * rows * len(features))
-    x, start = np.empty((rows, len(features))), 0
+    require_memory(8 * (size := rows * len(features)))
+    # Without one-hot columns, writing over the numbers never gets ahead of reading them.
+    fits = not features.categories and size <= len(store)
+    x, start = (store[:size] if fits else np.empty(size)).reshape(rows, -1), 0
     for chunk in chunks:
         x[start : (start := start + len(chunk.rows))] = features.encode(chunk)
     return x

@@ -42,6 +42,7 @@ class Npz(Source):
         self._x = x.reshape(len(x), -1)
         self._labels = labels[0].reshape(-1) if labels else None
         super().__init__(self._x.shape[1] + len(labels))
+        self.rows = len(x)
         self.names[self._x.shape[1] :] = used[1:]
         self.has_test_rows = rows != "x_test" and {"x_test", "y_test"} <= held.keys()
         self.notes = [f"Read the arrays {listing(used)}."]

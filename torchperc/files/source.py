@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 SAMPLE_ROWS = 1000
-CHUNK_VALUES = 2**20
+CHUNK_VALUES = 2**19
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,10 @@ class Source(ABC):
         header: The names of the columns as written, or None.
         names: Those names, with "column 3" and so on where there is none.
         notes: What was passed over or assumed, as sentences for a summary.
+        rows: How many there are, known from the first chunk on if there are columns of numbers.
     """
 
+    rows = 0
     header_guessed = False
     has_entries = False
     has_test_rows = False
