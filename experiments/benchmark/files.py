@@ -52,24 +52,22 @@ def theirs(path: Path) -> None:
     Path(f"{path}.pickle").write_bytes(pickle.dumps(model))
 
 
-def measure(contender: Callable[[Path], None], small: Path, path: Path) -> tuple[float, float]:
-    """Return the seconds, after a small file has paid for the imports, and Linux's peak MB."""
-    contender(small)
+def measure(contender: Callable[[Path], None], path: Path) -> tuple[float, float]:
+    """Return a second run's seconds, and Linux's peak MB for the first, which imports."""
+    contender(path)
+    (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     start = time.perf_counter()
     contender(path)
-    seconds = time.perf_counter() - start
-    (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return seconds, int(peak) / 1024
+    return time.perf_counter() - start, int(peak) / 1024
 
 
 def main(rows: int, repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        small, path = Path(folder, "small.csv"), Path(folder, "table.csv")
-        write_table(small, 5000)
+        path = Path(folder, "table.csv")
         for size in (rows // 10, rows):
             write_table(path, size)
             with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-                runs = [pool.apply(measure, (one, small, path)) for one in [ours, theirs] * repeats]
+                runs = [pool.apply(measure, (one, path)) for one in [ours, theirs] * repeats]
             (fast, light), (slow, heavy) = (
                 map(statistics.median, zip(*runs[turn::2], strict=True)) for turn in (0, 1)
             )

@@ -69,20 +69,23 @@ def train(
 ) -> None:
     """Train on a data file, and report the accuracy."""
     from torchperc.atomic import require_writable
-    from torchperc.cli.learning import class_weights, learn
     from torchperc.files.examples import read_examples
+
+    rows_a_step = common.parse_batch_size(batch_size)
+    _check_outputs(out, checkpoint, inputs=[file, test])
+    split = common.holdout(validation_fraction, seed) if patience else None
+    data = read_examples(file, standardise=scale, held_out=split, **reading)
+    test = test or (file if data.has_test_rows and str(file) != "-" else None)
+    tested = read_examples(test, like=data, **reading) if test else None
+
+    # torch comes last: a bad file is refused at once, and the parser has given its memory back.
+    from torchperc.cli.learning import class_weights, learn
     from torchperc.recipe import default_epochs, for_real_features, outputs_for
     from torchperc.saving import save
 
     settings = {"order": order, "seed": seed, "lr": lr, "margin": margin, "l1": l1, "l2": l2}
     settings |= {"multiclass": multiclass, "bias": bias}
-    recipe = for_real_features(rule, batch_size=common.parse_batch_size(batch_size), **settings)
-    _check_outputs(out, checkpoint, inputs=[file, test])
-
-    split = common.holdout(validation_fraction, seed) if patience else None
-    data = read_examples(file, standardise=scale, held_out=split, **reading)
-    test = test or (file if data.has_test_rows and str(file) != "-" else None)
-    tested = read_examples(test, like=data, **reading) if test else None
+    recipe = for_real_features(rule, batch_size=rows_a_step, **settings)
     if out:
         # A file of this size holds the weights, the means and deviations, and the names.
         weights = data.x.shape[1] * outputs_for(len(data.classes))
