@@ -26,7 +26,7 @@ def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
     rows = np.random.default_rng(0).normal(size=(20_000, 9))
     rows[:, -1] = rows[:, -1] + rows[:, 0] > 0
     np.savetxt(tmp_path / "data.csv", rows, "%.4g", ",")
-    epochs, moments, saved = 300 * KILLS, random.Random(0), tmp_path / "killed.checkpoint"
+    epochs, moments, saved = 500 * KILLS + 1500, random.Random(0), tmp_path / "killed.checkpoint"
 
     def start(name, *options):
         options = ("--epochs", str(epochs), "--out", f"{name}.model", "--log-dir", name, *options)
@@ -44,7 +44,7 @@ def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
                 time.sleep(0.002)
             time.sleep(moments.uniform(0, 0.12))
             run.kill()
-        assert run.returncode in (-signal.SIGKILL, 0)
+        assert run.returncode == -signal.SIGKILL
     assert start("killed", "--checkpoint", saved).wait() == 0
 
     whole, killed = (tp.load(tmp_path / f"{name}.model") for name in ("whole", "killed"))
