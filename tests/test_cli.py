@@ -99,6 +99,14 @@ def test_a_numeric_table_loads_no_other_data_library(run):
     assert not imported & {"sklearn", "pandas", "scipy.sparse"}
 
 
+def test_a_log_that_cannot_grow_gives_no_traceback(run):
+    run("train", "rocks.csv")  # compiles the kernels while files may still be written
+    limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (500, 500))"
+    script = f"{limit}; from torchperc.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, "train", "rocks.csv"], capture_output=True)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+
+
 def test_a_usage_error_is_one_line(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["torchperc", "train", "rocks.csv", "--epochs", "0"])
     with pytest.raises(SystemExit, match="2"):

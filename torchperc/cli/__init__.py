@@ -1,6 +1,7 @@
 """The command line. Commands import torch only once their arguments are parsed."""
 
 import sys
+import threading
 
 import typer
 
@@ -28,6 +29,7 @@ def _describe() -> None:
 
 def main() -> None:
     """Run a command. Bad input ends in a short message, not a traceback."""
+    earlier_hook, threading.excepthook = threading.excepthook, _thread_failed
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "torchperc", standalone_mode=False) or 0)
     except typer.TyperException as error:  # typer would add three lines of usage
@@ -37,3 +39,11 @@ def main() -> None:
         sys.exit(f"error: {error}")
     except MemoryError:
         sys.exit("error: out of memory")
+    finally:
+        threading.excepthook = earlier_hook
+
+
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    """Keep quiet about a full disk in TensorBoard's writer, which raises it in the main thread."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
