@@ -195,6 +195,25 @@ def test_a_pending_backward_notices_a_fused_fit():
         stale.backward()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="uses mprotect")
+def test_kernels_read_nothing_past_the_rows():
+    """x ends just before a page that cannot be read, so a stray load kills the process."""
+    script = """
+import ctypes, mmap
+from tests.test_backends import *
+memory = np.frombuffer(mmap.mmap(-1, 5 * mmap.PAGESIZE), np.uint8)
+end = 4 * mmap.PAGESIZE
+assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + end), mmap.PAGESIZE, 0)
+for dtype in (np.float32, np.float64):
+    for width in (1, 3, 9, 17, 61, 130):
+        x = torch.from_numpy(memory[:end].view(dtype)[-11 * width :].reshape(11, width))
+        x[:], t = bits(11, width, noise=0.4)
+        for name, options in [("sgd", {}), ("sgd", {"batch_size": 4}), ("winnow1", {"outputs": 5})]:
+            train(name, x, t, epochs=3, keep="average", backend="fused", **options)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_kernels_are_right_on_a_cpu_without_wide_vectors(tmp_path):
     script = """
 from tests.test_backends import *

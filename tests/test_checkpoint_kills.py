@@ -16,7 +16,8 @@ KILLS = int(os.environ.get("TORCHPERC_KILLS", "2"))
 # Saving all the time lets the kills come soon, and puts many of them inside a save.
 SCRIPT = """
 from torchperc.cli import main
-from torchperc.training import checkpoint, fused
+from torchperc.training import checkpoint
+from torchperc.training.backends.cpu import fused
 checkpoint._SECONDS_BETWEEN, checkpoint._MOST_OF_THE_TIME, fused._CALL_VALUES = 0.02, 0.5, 2**17
 main()
 """

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import torchperc as tp
 from tests.problems import AND, classes, gaussian
 from tests.test_references import mlpack_weights
 from torchperc import PerceptronClassifier
@@ -181,6 +182,12 @@ def test_data_frames_in_a_grid_search():
     assert best.score(x, names) > 0.95
     with pytest.raises(ValueError, match="feature names"):
         best.predict(x[x.columns[::-1]])
+
+
+def test_a_loaded_classifier_says_why_it_cannot_go_on(tmp_path):
+    tp.save(PerceptronClassifier().fit(*arrays(AND)), tmp_path / "model")
+    with pytest.raises(ValueError, match="no training state"):
+        tp.load(tmp_path / "model").partial_fit(*arrays(AND))
 
 
 def test_patience_holds_rows_out_and_stops_early():

@@ -39,6 +39,12 @@ def load(path: str | PathLike[str]) -> Any:
 
     Raises:
         ValueError: The file is damaged, is not a model, or is from a newer version.
+
+    Example:
+        >>> path = getfixture("tmp_path") / "zero.safetensors"
+        >>> save(tp.Perceptron(3), path)
+        >>> load(path)
+        Perceptron(3, 1, bias=True)
     """
     facts, arrays = read_model(Path(path).expanduser())
     try:

@@ -2,6 +2,8 @@
 
 import argparse
 import statistics
+import subprocess
+import sys
 from pathlib import Path
 
 from rich.console import Console
@@ -9,7 +11,10 @@ from rich.console import Console
 from experiments.benchmark import interfaces, workloads
 from experiments.benchmark.training import Cell, table_of, time_workload
 
-SUITES = ("shapes", "features", "estimator", "files", "interfaces", "growth")
+SUITES = ("shapes", "features", "estimator", "real", "interfaces", "growth")
+# Suites with a script and options of their own, and what each takes from the data folder.
+SCRIPTS = {"comparison": "spambase.data", "accuracy": ".", "files": None, "streaming": None}
+EVERY = (*SUITES, *SCRIPTS)
 
 
 def save_chart(cells: list[Cell], path: Path) -> None:
@@ -30,9 +35,17 @@ def save_chart(cells: list[Cell], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
+def run_script(name: str, folder: Path | None) -> None:
+    command = [sys.executable, "-m", f"experiments.benchmark.{name}"]
+    if (data := SCRIPTS[name]) is None:
+        subprocess.run(command, check=True)
+    elif folder:
+        subprocess.run([*command, folder / data], check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time torchperc beside its peers.")
-    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(EVERY)}; by default all")
     parser.add_argument("--data", type=Path, help="a folder of the public data files")
     parser.add_argument("--fresh-shapes", action="store_true", help="draw the shapes at random")
     parser.add_argument("--only", default="", help="only workloads whose name holds this text")
@@ -40,19 +53,21 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="save a chart of the training ratios here")
     options = parser.parse_args()
-    if unknown := set(options.suites) - set(SUITES):
+    if unknown := set(options.suites) - set(EVERY):
         parser.error(f"no suite is called {', '.join(unknown)}")
 
     console, every_cell = Console(width=150), []
-    for suite in options.suites or SUITES:
-        if suite == "interfaces":
+    for suite in options.suites or EVERY:
+        if suite in SCRIPTS:
+            run_script(suite, options.data)
+        elif suite == "interfaces":
             console.print(interfaces.interfaces(options.repeats, options.data))
         elif suite == "growth":
             console.print(interfaces.growth(options.repeats))
-        elif suite != "files" or options.data:
+        elif suite != "real" or options.data:
             jobs = (
                 workloads.real_files(options.data)
-                if suite == "files"
+                if suite == "real"
                 else getattr(workloads, suite)(options.fresh_shapes)
             )
             cells = [

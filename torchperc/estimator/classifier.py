@@ -151,6 +151,8 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         if self.class_weight == "balanced" or self.patience is not None:
             raise ValueError('patience and class_weight="balanced" need all the rows: use fit')
         first = not self.__sklearn_is_fitted__()
+        if not first and not hasattr(self, "_optimizer"):
+            raise ValueError("a model file holds no training state; pickle a classifier to go on")
         if first and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit")
         if (

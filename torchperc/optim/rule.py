@@ -1,5 +1,6 @@
 """The step that all the rules share: z += η Σ (t − y)x, then w = link(z)."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -27,12 +28,20 @@ from torchperc.targets import align, output_error
 
 Group = dict[str, Any]
 
+# torch wraps this method to hide it from its compiler, whose import would cost every script 1 s.
+_add_param_group = inspect.unwrap(Optimizer.add_param_group)
+
 
 class Rule(Optimizer):
     """A mistake-driven rule for one linear layer: an (out, in) weight and at most one bias.
 
     Each parameter group has a step `lr`. The weight's group also sets `margin` and `reduction`,
     which mean what they do in `perceptron_loss`. A subclass supplies `_moves`.
+
+    Example:
+        >>> import torchperc as tp
+        >>> isinstance(tp.optim.Rosenblatt(tp.Perceptron(2).parameters()), Rule)
+        True
     """
 
     def __init__(self, params: ParamsT, defaults: Group) -> None:
@@ -44,7 +53,8 @@ class Rule(Optimizer):
         self._check_group(group)
         group["margin"] = check_margin(group["margin"])
         # Plain numbers, since torch.load refuses NumPy scalars.
-        super().add_param_group(group | {k: float(group[k]) for k in ("lr", "alpha") if k in group})
+        group |= {name: float(group[name]) for name in ("lr", "alpha") if name in group}
+        _add_param_group(self, group)
 
     def _check_group(self, group: Group) -> None:
         require_amount(group["lr"], "lr")

@@ -31,6 +31,11 @@ class Certificate:
         separator: The exact u, bias first, with min s·u·x' = 1.
         witness: A point in the convex hulls of both classes, rounded to floats.
         multipliers: The exact λ > 0 by row, with Σλ = 1 and Σλ·s·x' = 0.
+
+    Example:
+        >>> found = certify([[0], [1]], [0, 1])
+        >>> found.separable, found.mistake_bound
+        (True, 10)
     """
 
     separable: bool | None

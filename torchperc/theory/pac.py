@@ -82,6 +82,12 @@ class PacResult:
             longest survivor, and `epsilon` is what its run supports.
         examples: The examples used.
         mistakes: The mistakes on them.
+
+    Example:
+        >>> from torchperc.theory import Nested, UniformCube
+        >>> short = pac_learn(UniformCube(10, Nested.random(10)), 0.01, 0.05, max_examples=100)
+        >>> short.reached, short.examples
+        (False, 100)
     """
 
     model: Perceptron

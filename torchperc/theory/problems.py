@@ -24,7 +24,12 @@ _HASTAD_ORDERS = {
 
 
 class Problem(TensorDataset):
-    """A TensorDataset of float32 rows `x` and their 0/1 labels `t`."""
+    """A TensorDataset of float32 rows `x` and their 0/1 labels `t`.
+
+    Example:
+        >>> Problem([[0], [1]], [False, True]).t
+        tensor([0, 1])
+    """
 
     def __init__(self, x: Any, t: Any) -> None:
         self.x, self.t = torch.as_tensor(x).float(), torch.as_tensor(t).long()

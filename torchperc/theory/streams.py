@@ -27,6 +27,10 @@ class Stream(IterableDataset):
         examples: Where a pass ends; by default never.
         chunk: The rows in a chunk.
         seed: With `chunk`, fixes the examples.
+
+    Example:
+        >>> [len(t) for x, t in UniformSphere(3, examples=10, chunk=4)]
+        [4, 4, 2]
     """
 
     def __init__(

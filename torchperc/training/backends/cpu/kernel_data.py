@@ -3,7 +3,9 @@
 from typing import Any, NoReturn
 
 import numpy as np
+import torch
 
+from torchperc.arrays import as_array
 from torchperc.checks import overflow_error, require_finite
 from torchperc.kernels.measure import measure, surely_misses
 from torchperc.kernels.panels import measure_panels
@@ -40,7 +42,7 @@ class KernelData:
         t = rows.t.reshape(self.rows, -1)
         signs, classes = np.empty((0, 0), np.int8), np.empty(0, np.int32)
         if t.shape[1] == outputs:
-            signs = positives(t).numpy().astype(np.int8, order="C") * 2 - 1
+            signs = _signs(t)
         else:
             classes = class_indices(t, outputs)[:, 0].numpy().astype(np.int32)
         weights = np.empty(0, values.dtype) if rows.weight is None else rows.weight.numpy()
@@ -84,6 +86,15 @@ class KernelData:
         if np.isnan(criterion).any():
             self.blame()
         return criterion, errors / self._total_weight
+
+
+def _signs(t: torch.Tensor) -> np.ndarray:
+    """Return 2t − 1. NumPy does the usual 0/1 case: torch's threads stall on a busy machine."""
+    labels = as_array(t)
+    positive = labels > 0
+    if not np.array_equal(positive, labels):
+        positives(t)  # raises, unless the labels are ±1
+    return np.ascontiguousarray(positive).view(np.int8) * 2 - 1
 
 
 def _as_panels(snapshots: np.ndarray, features: int) -> np.ndarray:
