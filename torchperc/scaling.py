@@ -4,6 +4,7 @@ Rows are NumPy arrays or SciPy CSR matrices. Every scaling is affine, so a model
 is also a linear model of the raw ones.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,25 +34,36 @@ class Scaling:
         Sparse rows are left alone. For the Winnows, rows that are mostly zeros are only divided by
         each feature's largest size, however they are stored.
         """
-        is_dense, features = isinstance(x, np.ndarray), x.shape[1]
-        if not is_dense and "winnow" not in rule:
-            return cls(np.zeros(features), np.ones(features))
-        if "winnow" in rule:
-            x = x if is_dense else _canonical(x)
-            if np.count_nonzero(x if is_dense else x.data) < _DENSE_SHARE * x.shape[0] * features:
-                size = _largest(x)
-                return cls(
-                    np.zeros(features), np.where(size, size, np.inf), mirrored=rule == "winnow"
-                )
-            x = x if is_dense else x.toarray()
+        if not isinstance(x, np.ndarray) and "winnow" not in rule:
+            return cls(np.zeros(x.shape[1]), np.ones(x.shape[1]))
+        return cls.for_chunks(lambda: [x], rule)
 
-        low, high = x.min(0).astype(np.float64), x.max(0).astype(np.float64)
+    @classmethod
+    def for_chunks(cls, chunks: Callable[[], Iterable[Any]], rule: str) -> "Scaling":
+        """Scale rows that come in parts. Each call of `chunks` starts a pass over them."""
+        if "winnow" in rule:
+            filled, cells, size = 0, 0, np.zeros(1)
+            for x in chunks():
+                x = x if isinstance(x, np.ndarray) else _canonical(x)
+                filled += int(np.count_nonzero(x if isinstance(x, np.ndarray) else x.data))
+                cells, size = cells + x.shape[0] * x.shape[1], np.maximum(size, _largest(x))
+            if filled < _DENSE_SHARE * cells:
+                spread = np.where(size, size, np.inf)
+                return cls(np.zeros(len(size)), spread, mirrored=rule == "winnow")
+
+        def dense() -> Iterable[np.ndarray]:
+            return (x if isinstance(x, np.ndarray) else _canonical(x).toarray() for x in chunks())
+
+        rows, low, high = 0, np.full(1, np.inf), np.full(1, -np.inf)
+        for x in dense():
+            rows, low, high = rows + len(x), np.minimum(low, x.min(0)), np.maximum(high, x.max(0))
         varies = high > low  # a constant becomes 0, whatever comes later
         if rule == "winnow":
             return cls(low, np.where(varies, high - low, np.inf), complements=True)
         size = np.where(varies, np.maximum(high, -low), 1)  # keeps squares in range
-        unit = x / size
-        return cls(unit.mean(0) * size, np.where(varies, unit.std(0) * size, np.inf))
+        mean = sum((x / size).sum(0) for x in dense()) / rows
+        variance = sum(((x / size - mean) ** 2).sum(0) for x in dense()) / rows
+        return cls(mean * size, np.where(varies, np.sqrt(variance) * size, np.inf))
 
     @property
     def keeps_zeros(self) -> bool:

@@ -8,6 +8,7 @@ import typer
 from torchperc.cli.certify import certify
 from torchperc.cli.compare import compare
 from torchperc.cli.predict import predict
+from torchperc.cli.ranks import require_one_process
 from torchperc.cli.train import train
 
 app = typer.Typer(
@@ -23,8 +24,10 @@ app.command()(certify)
 
 
 @app.callback()
-def _describe() -> None:
+def _describe(context: typer.Context) -> None:
     """Train perceptrons on data files."""
+    if context.invoked_subcommand != "train":
+        require_one_process(str(context.invoked_subcommand))
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from torchperc.files.examples import Examples
+    from torchperc.files.spool import Spool
 
 File = Annotated[
     Path,
@@ -23,6 +24,7 @@ File = Annotated[
 LogDir = Annotated[
     Path | None, typer.Option(help="The folder for TensorBoard. [default: runs/<file's name>]")
 ]
+Device = Annotated[str, typer.Option(help="A torch device, such as cuda.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 
@@ -41,19 +43,34 @@ def holdout(share: float, seed: int) -> Callable[["np.ndarray"], list[int]]:
     return lambda t: split(t[:, None], t, test=None, holdout=share, seed=seed).held_out
 
 
+def parts(data: "Examples | Spool") -> list["Examples | Spool"]:
+    """Return all of a file's rows. On disk, those held out lie apart."""
+    return [data, held_out] if (held_out := getattr(data, "held_out", None)) else [data]
+
+
 def describe(
-    data: "Examples", tested: "Examples | None" = None
+    data: "Examples | Spool", tested: "Examples | Spool | None" = None
 ) -> tuple[dict[str, Any], list[str]]:
     """Return what was read, as JSON facts and as the first lines of a summary."""
     from torchperc.files.cells import counted, listing
+    from torchperc.files.classes import class_values
 
-    rows, features = data.x.shape
+    rows, features, label = (
+        sum(part.rows for part in parts(data)),
+        len(data.schema.features),
+        data.schema.label,
+    )
     steps = data.schema.features.describe()
     notes = data.notes + [f"Test file: {note}" for note in (tested.notes if tested else [])]
-    facts = {"rows": rows, "features": features, "label": data.label, "classes": data.classes}
+    facts = {
+        "rows": rows,
+        "features": features,
+        "label": label,
+        "classes": class_values(data.schema.labels),
+    }
     return facts | {"columns": steps, "notes": notes}, [
         f"data      {counted(rows, 'row')}, {counted(features, 'feature')}",
-        f"label     {data.label}: {listing(data.schema.labels)}",
+        f"label     {label}: {listing(data.schema.labels)}",
         *(f"columns   {step}" for step in steps),
         *(f"note      {note}" for note in notes),
     ]

@@ -37,6 +37,7 @@ def compare(
     bias: Annotated[bool, typer.Option(help="Learn a threshold.")] = True,
     backend: Annotated[str, typer.Option(help="auto, fused or loop.")] = "auto",
     n_jobs: Annotated[int | None, typer.Option(help="Threads. [default: one a core]")] = None,
+    device: common.Device = "cpu",
     log_dir: common.LogDir = None,
     as_json: common.AsJson = False,
     **reading: Any,
@@ -67,6 +68,7 @@ def compare(
         log_dir=log_dir or common.default_log_dir(file),
         backend=backend,
         n_jobs=n_jobs,
+        device=device,
     )
     assert result.log_dir
     figure, table = result.log_dir / "curves.png", result.log_dir / "table.csv"

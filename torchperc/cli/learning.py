@@ -1,6 +1,5 @@
 """From a file's examples to a model of its columns."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,14 +7,18 @@ import numpy as np
 import torch
 
 from torchperc.arrays import as_rows
-from torchperc.checks import require_device
+from torchperc.cli.blocks import block_loader
 from torchperc.files.cells import listing, value_key
-from torchperc.files.examples import Examples
+from torchperc.files.examples import Examples, HeldOut
+from torchperc.files.spool import Spool
 from torchperc.files.table_model import TableModel
 from torchperc.fitting import fit
-from torchperc.recipe import Recipe, outputs_for
+from torchperc.recipe import Recipe, default_epochs, outputs_for
 from torchperc.scaling import Scaling
 from torchperc.training.history import History
+from torchperc.training.team import Team
+
+_MOST_EPOCHS_OFF_CPU = 1000  # a step costs thousands of times more there
 
 
 def class_weights(recipe: Recipe, given: list[str] | None, labels: list[str]) -> Recipe:
@@ -35,42 +38,54 @@ def class_weights(recipe: Recipe, given: list[str] | None, labels: list[str]) ->
     return replace(recipe, class_weight=weights)
 
 
+def epochs_for(rows: int, device: torch.device) -> int:
+    epochs = default_epochs(rows)
+    return epochs if device.type == "cpu" else min(epochs, _MOST_EPOCHS_OFF_CPU)
+
+
+def _split(data: Examples | Spool, held_out: HeldOut) -> list[Any]:
+    if isinstance(data, Spool):
+        return [data, data.held_out]
+    held = held_out(data.t)
+    kept = np.delete(np.arange(data.rows), held)
+    return [replace(data, x=data.x[rows], t=data.t[rows]) for rows in (kept, held)]
+
+
 def learn(
-    data: Examples,
+    data: Examples | Spool,
     recipe: Recipe,
     *,
     scale: bool,
-    device: str,
-    validation: Examples | Sequence[int] | None,
+    device: torch.device,
+    team: Team,
+    validation: Examples | Spool | HeldOut | None,
     keep: str,
     **options: Any,
 ) -> tuple[TableModel, History]:
-    """Train as the estimator does. `validation` is other rows, or positions to hold out."""
-    place, outputs = require_device(device), outputs_for(len(data.classes))
-    training, checked = (data.x, data.t), None
-    if isinstance(validation, Examples):
-        checked = validation.x, validation.t
-    elif validation is not None:
-        kept = np.delete(np.arange(len(data.t)), validation)
-        training, checked = ((data.x[rows], data.t[rows]) for rows in (kept, validation))
+    """Train as the estimator does. `validation` is other rows, or chooses some to hold out."""
+    outputs = outputs_for(len(data.schema.labels))
+    training, checked = _split(data, validation) if callable(validation) else (data, validation)
     # The reader has standardised the numbers, which is all that the other rules need.
     scaling = None
     if scale and "winnow" in recipe.rule:
         if not recipe.bias:
             raise ValueError("the Winnows rescale the features, so --no-bias needs --no-scale")
-        scaling = Scaling.for_rule(training[0], recipe.rule)
+        scaling = Scaling.for_chunks(lambda: (x for x, _ in training.chunks()), recipe.rule)
 
     def tensors(x: Any, t: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        return as_rows(scaling(x) if scaling else x).to(place), torch.from_numpy(t).to(place)
+        return as_rows(scaling(x) if scaling else x).to(device), torch.from_numpy(t).to(device)
 
-    x, t = tensors(*training)
-    model = recipe.model(x, outputs)
-    unweighted = replace(recipe, class_weight=None)
+    def loader(rows: Examples | Spool, recipe: Recipe) -> Any:
+        if isinstance(rows, Spool):
+            return block_loader(rows, recipe, tensors, team)
+        return recipe.loader(*tensors(rows.x, rows.t), outputs)
+
+    model = recipe.model(tensors(*(part[:1] for part in next(training.chunks())))[0], outputs)
     history = fit(
         model,
-        recipe.loader(x, t, outputs),
+        loader(training, recipe),
         recipe.optimizer(model),
-        validation=checked and unweighted.loader(*tensors(*checked), outputs),
+        validation=checked and loader(checked, replace(recipe, class_weight=None, order="ordered")),
         keep=keep,
         stop=None if keep == "average" else "converged",
         **recipe.options(),

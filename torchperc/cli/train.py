@@ -1,12 +1,18 @@
 """torchperc train FILE"""
 
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from torchperc.cli import common
+from torchperc.cli import common, ranks
 from torchperc.cli.reading import COLUMNS, DIALECT, with_options
+
+if TYPE_CHECKING:
+    from torchperc.files.examples import Examples
+    from torchperc.files.spool import Spool
+    from torchperc.files.table_model import TableModel
 
 _OUTCOMES = {
     "converged": "converged in epoch {epochs:,}",
@@ -63,73 +69,125 @@ def train(
         typer.Option(metavar="FILE", help="Save the run here, and resume from it if it exists."),
     ] = None,
     log_dir: common.LogDir = None,
-    device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
+    device: common.Device = "cpu",
+    stream: Annotated[
+        bool, typer.Option("--stream", help="Keep the rows on disk. [default: if they are large]")
+    ] = False,
     as_json: common.AsJson = False,
     **reading: Any,
 ) -> None:
     """Train on a data file, and report the accuracy."""
     from torchperc.atomic import require_writable
-    from torchperc.files.examples import read_examples
+    from torchperc.files.spool import Spool
+    from torchperc.files.streaming import Holdout, read_or_spool
 
     rows_a_step = common.parse_batch_size(batch_size)
-    _check_outputs(out, checkpoint, inputs=[file, test])
-    split = common.holdout(validation_fraction, seed) if patience else None
-    data = read_examples(file, standardise=scale, held_out=split, **reading)
-    test = test or (file if data.has_test_rows and str(file) != "-" else None)
-    tested = read_examples(test, like=data, **reading) if test else None
-
-    # torch comes last: a bad file is refused at once, and the parser has given its memory back.
-    from torchperc.cli.learning import class_weights, learn
-    from torchperc.recipe import default_epochs, for_real_features, outputs_for
-    from torchperc.saving import save
-
-    settings = {"order": order, "seed": seed, "lr": lr, "margin": margin, "l1": l1, "l2": l2}
-    settings |= {"multiclass": multiclass, "bias": bias}
-    recipe = for_real_features(rule, batch_size=rows_a_step, **settings)
-    if out:
-        # A file of this size holds the weights, the means and deviations, and the names.
-        weights = data.x.shape[1] * outputs_for(len(data.classes))
-        require_writable(out, 8 * weights + 128 * len(data.schema.columns) + 2**12)
-
     log_dir = log_dir or common.default_log_dir(file)
-    model, history = learn(
-        data,
-        class_weights(recipe, class_weight, data.schema.labels),
-        scale=scale,
-        device=device,
-        validation=split(data.t) if split else tested,
-        epochs=epochs or default_epochs(len(data.t)),
-        keep=keep,
-        patience=patience,
-        log_dir=log_dir,
-        checkpoint=checkpoint,
-    )
-    if out:
-        save(model, out)
+    with ranks.joined(device) as (team, device):
+        together, is_first = (team.together, team.rank == 0) if team else (nullcontext, True)
+        with together():
+            if team and "-" in (str(file), str(test)):
+                raise ValueError("several ranks cannot share standard input; name a file")
+            if is_first:
+                _check_outputs(out, checkpoint, inputs=[file, test])
+        with together():
+            split = common.holdout(validation_fraction, seed) if patience else None
+            holdout = Holdout(validation_fraction, seed, split) if split else None
+            data = read_or_spool(file, stream=stream, holdout=holdout, standardise=scale, **reading)
+            streamed, schema = isinstance(data, Spool), data.schema
+            if streamed and order == "sorted":
+                raise ValueError(
+                    "streamed rows cannot take --order sorted.\n"
+                    "Sort the file by label, and pass --order ordered"
+                )
+            test = test or (file if data.has_test_rows and str(file) != "-" else None)
+            tested = read_or_spool(test, stream=streamed, like=schema, **reading) if test else None
 
-    facts, lines = common.describe(data, tested)
+            # torch comes last: a bad file is refused at once, and the parser's memory is free.
+            from torchperc.checks import require_device
+            from torchperc.cli.learning import class_weights, epochs_for, learn
+            from torchperc.recipe import for_real_features, outputs_for
+            from torchperc.saving import save
+            from torchperc.training.team import ALONE
+
+            settings = {
+                "order": order,
+                "seed": seed,
+                "lr": lr,
+                "margin": margin,
+                "l1": l1,
+                "l2": l2,
+            }
+            settings |= {"multiclass": multiclass, "bias": bias}
+            recipe = for_real_features(rule, batch_size=rows_a_step, **settings)
+            recipe = class_weights(recipe, class_weight, schema.labels)
+            if out and is_first:
+                # A file of this size holds the weights, the means and deviations, and the names.
+                weights = len(schema.features) * outputs_for(len(schema.labels))
+                require_writable(out, 8 * weights + 128 * len(schema.columns) + 2**12)
+        # `fit` compares rows in memory, but takes streams to differ by design.
+        if team and len(set(team.gather(getattr(data, "checksum", None)))) > 1:
+            raise ValueError(
+                "the ranks differ in their rows, or only some of them stream.\n"
+                "Give each the same file, and pass --stream."
+            )
+
+        facts, lines = common.describe(data, tested)
+        model, history = learn(
+            data,
+            recipe,
+            scale=scale,
+            device=(place := require_device(device)),
+            team=team or ALONE,
+            validation=split or tested,
+            epochs=epochs or epochs_for(facts["rows"], place),
+            keep=keep,
+            patience=patience,
+            log_dir=log_dir,
+            checkpoint=checkpoint,
+        )
+        with together():
+            if out and is_first:
+                save(model, out)
+    if not is_first:
+        return
+
     facts |= {
         "status": history.status,
         "epochs": history.epochs,
         "mistakes": history.mistakes,
         "kept": history.kept,
-        "train_accuracy": (model.classify(data.x) == data.t).mean(),
-        "test_accuracy": (model.classify(tested.x) == tested.t).mean() if tested else None,
+        "train_accuracy": _accuracy(model, data),
+        "test_accuracy": _accuracy(model, tested) if tested else None,
         "backend": history.backend,
+        "streamed": streamed,
+        "ranks": team.size if team else 1,
         "model": out and str(out),
         "log_dir": str(history.log_dir),
     }
+    if streamed:
+        shuffled = "as stored" if order == "ordered" else "shuffled by blocks and within each chunk"
+        lines.append(f"streamed  from a temporary file, {shuffled}")
+    if team:
+        sharing = ", each with its own blocks and batches" if streamed else ""
+        lines.append(f"ranks     {team.size}{sharing}")
     lines += [
         f"training  {rule}, batch size {batch_size}, order {order}, {history.backend} backend",
         f"result    {_OUTCOMES[history.status].format(**facts)}, {history.mistakes:,} mistakes; "
         f"kept the {history.kept} weights",
         f"accuracy  {facts['train_accuracy']:.1%} on the training file"
-        + (f", {facts['test_accuracy']:.1%} on {len(tested.t):,} test rows" if tested else ""),
+        + (f", {facts['test_accuracy']:.1%} on {tested.rows:,} test rows" if tested else ""),
         *([f"model     {out}"] if out else []),
         f"log       {history.log_dir}",
         f"view      {common.tensorboard_command(log_dir)}",
     ]
     common.report(facts, lines, as_json=as_json)
+
+
+def _accuracy(model: "TableModel", data: "Examples | Spool") -> float:
+    parts = common.parts(data)
+    right = sum(int((model.classify(x) == t).sum()) for part in parts for x, t in part.chunks())
+    return right / sum(part.rows for part in parts)
 
 
 def _check_outputs(*outputs: Path | None, inputs: list[Path | None]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -27,6 +27,13 @@ def codes(cells: np.ndarray, values: Sequence[str]) -> np.ndarray:
     known = {value_key(value): index for index, value in enumerate(values)}
     spellings = {cell: known.get(category_key(cell), -1) for cell in set(cells)}
     return np.fromiter(map(spellings.__getitem__, cells), np.int64, len(cells))
+
+
+def labelled(chunks: Iterable[Chunk], labels: Sequence[str]) -> Iterator[tuple[Chunk, np.ndarray]]:
+    """Yield the rows whose last text is one of the labels, with their targets."""
+    for chunk in chunks:
+        if (known := (t := codes(chunk.text[-1], labels)) >= 0).any():
+            yield chunk.where(known), t[known]
 
 
 class LabelTally:

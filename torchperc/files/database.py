@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 
 from torchperc.files.cells import NUMBER_GAPS
-from torchperc.files.limits import MAX_COLUMNS, require_at_most
+from torchperc.files.limits import MAX_COLUMNS, memory, require_at_most
 from torchperc.files.source import CHUNK_VALUES, SAMPLE_ROWS, Chunk, Source
 
 _MEMORY_MB = 512
@@ -57,7 +57,10 @@ class DatabaseSource(Source):
         self._loaded: tuple[list[int], list[int]] | None = None
         # Each thread keeps buffers for every column.
         (threads,) = db.execute("SELECT current_setting('threads')").fetchall()[0]
-        db.execute(f"SET memory_limit = '{_MEMORY_MB + threads * (64 + width // 4)}MB'")
+        each, most = 64 + width // 4, memory() // 3 >> 20
+        threads = max(min(threads, most // (2 * each)), 1)
+        megabytes = max(min(_MEMORY_MB + threads * each, most), 2 * each)
+        db.execute(f"SET threads = {threads}; SET memory_limit = '{megabytes}MB'")
 
     @abstractmethod
     def _load(self, numbers: list[int], text: list[int]) -> int:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from torchperc.files.cells import listing, value_key
-from torchperc.files.classes import LabelTally, class_values, codes
-from torchperc.files.features import Features, FeatureTally
-from torchperc.files.limits import MAX_FEATURES, MAX_WEIGHTS, require_at_most, require_memory
-from torchperc.files.opening import open_source
-from torchperc.files.roles import LABEL_NAMES, Roles, ambiguous_label, could_be_label
+from torchperc.files.classes import class_values, labelled
+from torchperc.files.features import Features
+from torchperc.files.limits import memory, require_memory
 from torchperc.files.schema import Schema
-from torchperc.files.source import Chunk, Dialect, Hints, Source
+from torchperc.files.source import Chunk, Source
+from torchperc.files.survey import Survey, open_survey
+
+HeldOut = Callable[[np.ndarray], Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,14 @@ class Examples:
         """The name of the label column."""
         return self.schema.label
 
+    @property
+    def rows(self) -> int:
+        return len(self.t)
+
+    def chunks(self) -> Iterator[tuple[Any, np.ndarray]]:
+        """Yield x and t, as rows on disk yield their parts."""
+        yield self.x, self.t
+
 
 def read_examples(
     path: str | PathLike[str],
@@ -54,7 +62,7 @@ def read_examples(
     standardise: bool = False,
     categorical: Sequence[str | int] = (),
     ignore: Sequence[str | int] = (),
-    held_out: Callable[[np.ndarray], Sequence[int]] | None = None,
+    held_out: HeldOut | None = None,
     **dialect: Any,
 ) -> Examples:
     r"""Read a CSV, libsvm, Parquet or .npz file, gzipped or not.
@@ -81,97 +89,54 @@ def read_examples(
         >>> data.x.tolist(), data.t.tolist(), data.classes
         ([[1.0, 0.0, 1.0], [3.0, 1.0, 0.0], [5.0, 1.0, 0.0]], [1, 0, 0], ['pear', 'plum'])
     """
-    if like is not None:
-        return _read_like(path, like.schema if isinstance(like, Examples) else like, dialect)
-    label = None if label is None else str(label)
-    hints = Hints(LABEL_NAMES | {value_key(label or "label")})
-    with open_source(path, Dialect(**dialect), hints) as source:
-        roles = Roles.choose(source, label, _names(categorical), _names(ignore))
-        chunks, store = _in_memory(
-            source, source.chunks(roles.numbers, [*roles.words, roles.label])
-        )
-        tally = LabelTally(source, roles.label, chunks)
-        if unfit := tally.unlike_classes(named=roles.named):
-            raise _no_label(source, roles, _learn(source, roles, chunks)[0], unfit)
-        chunks, t = _labelled(chunks, labels := tally.labels())
-        seen = _without(chunks, held_out(t)) if held_out else chunks
-        features, notes = _learn(source, roles, seen, standardise=standardise)
-        first = _columns_of(source, features)[:1]
-        if source.header and not roles.named and first and could_be_label(source.sample(*first)):
-            raise ambiguous_label(source, [*first, roles.label])
-        if not len(features):
-            raise ValueError("has no feature columns that vary.")
-        require_at_most(len(features), MAX_FEATURES, "features")
-        require_at_most(len(features) * len(labels), MAX_WEIGHTS, "features times classes")
-        notes = [
-            *_left_out(source, roles.ids, "row identifier"),
-            *_left_out(source, roles.ignored, "as asked"),
-            *notes,
-            *tally.gap_notes(),
-            *tally.lone_notes(),
-            *source.notes,
-        ]
-        schema = Schema(
-            source.names, bool(source.header), source.names[roles.label], labels, features
-        )
-    narrowed = _narrowed(chunks, roles, _columns_of(source, features), schema)
-    return Examples(
-        _encoded(narrowed, len(t), features, store), t, schema, notes, source.has_test_rows
-    )
+    with open_survey(
+        path,
+        like=like.schema if isinstance(like, Examples) else like,
+        label=label,
+        standardise=standardise,
+        categorical=categorical,
+        ignore=ignore,
+        **dialect,
+    ) as survey:
+        encode = load(survey, held_out, memory() // 2)
+    return encode()
 
 
-def _read_like(path: str | PathLike[str], schema: Schema, dialect: dict[str, Any]) -> Examples:
-    with open_source(path, Dialect(**dialect), schema.hints(labelled=True)) as source:
-        found = schema.match(source, labelled=True)
-        chunks, store = _in_memory(source, schema.chunks(source, labelled=True))
-        tally = LabelTally(source, found[schema.label], chunks)
-        tally.require_among(schema.labels)
-        extra = sorted(set(range(len(source.names))) - set(found.values()))
-        notes = _left_out(source, extra, "not in the training file") + tally.gap_notes()
-    chunks, t = _labelled(chunks, schema.labels)
-    x = _encoded(chunks, len(t), schema.features, store)
-    return Examples(x, t, schema, notes + source.notes)
+def load(survey: Survey, held_out: HeldOut | None, room: int) -> Callable[[], Examples]:
+    """Read the rows into `room` bytes. Encode them later, once the parser's memory is free."""
+    chunks, store = _in_memory(survey.source, survey.chunks(), room)
+    kept, t = list[Chunk](), list[np.ndarray]()
+
+    def seen(labels: list[str]) -> Iterable[Chunk]:
+        for chunk, targets in labelled(chunks, labels):
+            kept.append(chunk)
+            t.append(targets)
+        return _without(kept, held_out(np.concatenate(t))) if held_out else kept
+
+    schema, notes = survey.schema(lambda: chunks, seen)
+    if not kept:  # a test file has no features to learn
+        seen(schema.labels)
+    features, targets = schema.features, np.concatenate(t)
+    if not features.sparse:
+        require_memory(8 * len(targets) * len(features), room)
+
+    def encode() -> Examples:
+        x = _encoded(survey.narrowed(kept, features), len(targets), features, store)
+        return Examples(x, targets, schema, notes, survey.source.has_test_rows)
+
+    return encode
 
 
-def _names(columns: Sequence[str | int]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(map(str, columns))
-
-
-def _learn(
-    source: Source, roles: Roles, chunks: Iterable[Chunk], *, standardise: bool = False
-) -> tuple[Features, list[str]]:
-    tally = FeatureTally(*([source.names[c] for c in cs] for cs in (roles.numbers, roles.words)))
-    for name in tally.add(chunks).mostly_numbers():
-        if (column := source.names.index(name)) not in roles.categorical:
-            list(source.chunks([column], []))  # raises the error that names the first word
-    return tally.features(standardise=standardise)
-
-
-def _columns_of(source: Source, features: Features) -> list[int]:
-    used = {*features.numbers, *features.words}
-    return [column for column, name in enumerate(source.names) if name in used]
-
-
-def _no_label(source: Source, roles: Roles, features: Features, why: str) -> ValueError:
-    columns = _columns_of(source, features)
-    likely = [source.names[c] for c in columns if could_be_label(source.sample(c))]
-    return ValueError(
-        f"the label, {source.names[roles.label]!r}, {why}.\n"
-        + (f"Pass --label; likely columns: {listing(likely)}." if likely else "Pass --label.")
-    )
-
-
-def _left_out(source: Source, columns: list[int], why: str) -> list[str]:
-    return [f"Left out {listing(source.names[c] for c in columns)}: {why}."] if columns else []
-
-
-def _in_memory(source: Source, chunks: Iterable[Chunk]) -> tuple[list[Chunk], np.ndarray]:
+def _in_memory(
+    source: Source, chunks: Iterable[Chunk], room: int
+) -> tuple[list[Chunk], np.ndarray]:
     """Return the chunks, and one array that now holds all their numbers."""
     held, store, size = list[Chunk](), np.empty(0), 0
     for chunk in chunks:
         width = chunk.numbers.shape[1]
-        size += 64 * len(chunk.rows) * len(chunk.text) + 12 * getattr(chunk.entries, "nnz", 0)
-        require_memory(size + 8 * source.rows * width)
+        size += 12 * getattr(chunk.entries, "nnz", 0)
+        size += sum(64 * len(cells) + 64 * sum(map(len, cells[::64])) for cells in chunk.text)
+        require_memory(size + 8 * source.rows * width, room)
         store = store if held else np.empty(source.rows * width)
         numbers = store[chunk.rows[0] * width :][: chunk.numbers.size].reshape(chunk.numbers.shape)
         numbers[:] = chunk.numbers
@@ -179,27 +144,9 @@ def _in_memory(source: Source, chunks: Iterable[Chunk]) -> tuple[list[Chunk], np
     return held, store
 
 
-def _labelled(chunks: list[Chunk], labels: list[str]) -> tuple[list[Chunk], np.ndarray]:
-    """Return the rows that have a label, and their targets."""
-    targets = [codes(chunk.text[-1], labels) for chunk in chunks]
-    kept = [chunk.where(t >= 0) for chunk, t in zip(chunks, targets, strict=True) if t.max() >= 0]
-    return kept, np.concatenate([t[t >= 0] for t in targets])
-
-
 def _without(chunks: list[Chunk], positions: Sequence[int]) -> Iterator[Chunk]:
     rows = np.concatenate([chunk.rows for chunk in chunks])[list(positions)]
     return (chunk.where(~np.isin(chunk.rows, rows)) for chunk in chunks)
-
-
-def _narrowed(
-    chunks: Iterable[Chunk], roles: Roles, used: list[int], schema: Schema
-) -> Iterator[Chunk]:
-    """Keep the columns that became features."""
-    kept = np.isin(roles.numbers, used)
-    order = [roles.words.index(schema.columns.index(name)) for name in schema.features.words]
-    for chunk in chunks:
-        values = chunk.numbers if kept.all() else chunk.numbers.compress(kept, axis=1)
-        yield replace(chunk, numbers=values, text=[chunk.text[i] for i in order])
 
 
 def _encoded(chunks: Iterable[Chunk], rows: int, features: Features, store: np.ndarray) -> Any:
@@ -207,7 +154,7 @@ def _encoded(chunks: Iterable[Chunk], rows: int, features: Features, store: np.n
         from scipy import sparse
 
         return sparse.vstack([features.encode(chunk) for chunk in chunks], format="csr")
-    require_memory(8 * (size := rows * len(features)))
+    size = rows * len(features)
     # Without one-hot columns, writing over the numbers never gets ahead of reading them.
     fits = not features.categories and size <= len(store)
     x, start = (store[:size] if fits else np.empty(size)).reshape(rows, -1), 0

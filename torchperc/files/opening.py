@@ -1,7 +1,9 @@
 """From a path to the source that reads its format."""
 
 import csv
+import errno
 import gzip
+import os
 import re
 import shutil
 import sys
@@ -11,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import IO
 
 import duckdb
@@ -23,6 +25,7 @@ from torchperc.files.npz import Npz
 from torchperc.files.records import head, lines_of
 from torchperc.files.source import Dialect, Hints, Source
 
+_FULL, _SPILL_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "max_temp_directory_size"
 _LIBSVM_LINE = re.compile(r'\s*([^\s:;|"]+\s+)?(qid:\d+\s+)?(-?\d+:[^\s:,;]+(\s+|$))+(#.*)?\s*')
 
 
@@ -56,6 +59,11 @@ def open_source(path: str | PathLike[str], dialect: Dialect, hints: Hints) -> It
             zlib.error,
         ) as error:
             cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+            if any(os.strerror(code) in str(error) for code in _FULL) or _SPILL_FULL in str(error):
+                raise ValueError(
+                    f"{name}: there is no room for its temporary files in {gettempdir()}.\n"
+                    "Free some space, or set TMPDIR to a folder on a larger disk."
+                ) from None
             raise ValueError(f"{name}: cannot be read: {cause.replace(str(folder), '')}") from None
 
 

@@ -1,0 +1,54 @@
+"""Rows on disk as a loader for `fit`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import IterableDataset
+
+from torchperc.files.spool import Spool
+from torchperc.recipe import Recipe, outputs_for
+from torchperc.sampling import loader
+from torchperc.streams import StreamLoader
+from torchperc.training.class_weights import class_weights, row_weights
+from torchperc.training.team import Team
+
+AsTensors = Callable[[Any, np.ndarray], tuple[Tensor, Tensor]]
+
+
+@dataclass(eq=False, repr=False)
+class _Blocks(IterableDataset):
+    spool: Spool
+    recipe: Recipe
+    tensors: AsTensors
+    share: slice
+    epoch: int = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
+        recipe, outputs = self.recipe, outputs_for(len(self.spool.counts))
+        by_class = recipe.class_weight and class_weights(recipe.class_weight, None)
+        random = np.random.default_rng([recipe.seed, self.epoch])
+        for chunk in self.spool.chunks(None if recipe.order == "ordered" else random, self.share):
+            x, t = self.tensors(*chunk)
+            weights = [row_weights(by_class, t, x.dtype)] if by_class else []
+            if recipe.multiclass == "ovr" and outputs > 1:
+                t = t[:, None] == torch.arange(outputs, device=t.device)
+            yield x, t, *weights
+
+
+def block_loader(spool: Spool, recipe: Recipe, tensors: AsTensors, team: Team) -> StreamLoader:
+    """Return a loader of this rank's blocks, which come in a new order each epoch."""
+    if recipe.class_weight == "balanced":
+        present = np.count_nonzero(spool.counts)
+        factors = spool.rows / (present * np.maximum(spool.counts, 1))
+        recipe = replace(recipe, class_weight=dict(enumerate(factors.tolist())))
+    # A checkpoint knows a stream by the name of its type, so the name says which rows these are.
+    name = f"Blocks({spool.checksum}, {recipe.class_weight}, {recipe.multiclass}, {team.size})"
+    stream = type(name, (_Blocks,), {})(spool, recipe, tensors, slice(team.rank, None, team.size))
+    return loader(stream, batch_size=recipe.batch_size, order=recipe.order, seed=recipe.seed)

@@ -1,0 +1,70 @@
+"""A labelled file in memory if it fits comfortably, and else on disk."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from torchperc.files.classes import labelled
+from torchperc.files.examples import Examples, HeldOut, load
+from torchperc.files.limits import TooLargeError, memory
+from torchperc.files.source import Chunk
+from torchperc.files.spool import Spool
+from torchperc.files.survey import Survey, open_survey
+
+# Holding rows out and Winnow's scaling both copy the rows, and torch needs room too.
+_COPIES = 6
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Rows not to train on: those of `in_memory`, or on disk each with the chance `share`."""
+
+    share: float
+    seed: int
+    in_memory: HeldOut
+
+    def mask(self, chunk: Chunk) -> np.ndarray:
+        random = np.random.default_rng([self.seed, chunk.rows[0]])
+        return random.random(len(chunk.rows)) < self.share
+
+
+def read_or_spool(
+    path: str | PathLike[str], *, stream: bool, holdout: Holdout | None = None, **options: Any
+) -> Examples | Spool:
+    """Read with the options of `read_examples`. `stream` puts the rows on disk at any size."""
+    with open_survey(path, **options) as survey:
+        encode = None
+        if not stream:
+            with suppress(TooLargeError):
+                encode = load(survey, holdout.in_memory if holdout else None, memory() // _COPIES)
+        if not encode:
+            return _spooled(survey, holdout)
+    return encode()
+
+
+def _spooled(survey: Survey, holdout: Holdout | None) -> Spool:
+    def seen(labels: list[str]) -> Iterator[Chunk]:
+        for chunk, _ in labelled(survey.chunks(), labels):
+            yield chunk.where(~holdout.mask(chunk)) if holdout else chunk
+
+    def require_both_sides(sides: Iterable[Any]) -> None:
+        if holdout and not all(sides):
+            raise ValueError(f"holding out a share of {holdout.share} leaves no rows on one side.")
+
+    require_both_sides([holdout and 0 < holdout.share < 1])
+    schema, notes = survey.schema(survey.chunks, seen)
+    kept = Spool(schema, notes, has_test_rows=survey.source.has_test_rows)
+    held = kept.held_out = Spool(schema, []) if holdout else None
+    for chunk, t in labelled(survey.narrowed(survey.chunks(), schema.features), schema.labels):
+        x = schema.features.encode(chunk)
+        if holdout and held:
+            mask = holdout.mask(chunk)
+            held.add(x[mask], t[mask])
+            x, t = x[~mask], t[~mask]
+        kept.add(x, t)
+    require_both_sides([kept.rows, held and held.rows])
+    return kept
