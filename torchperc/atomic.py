@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shutil
 import time
 import uuid
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ def _written_beside(path: Path, content: bytes) -> Iterator[Path]:
                 if _abandoned(leftover, int(leftover.name[len(prefix) :].partition("-")[0])):
                     leftover.unlink()
         with temporary.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, temporary)  # a private file stays private
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

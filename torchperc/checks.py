@@ -91,7 +91,7 @@ def require_device(name: Any) -> torch.device:
             torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         raise ValueError(
-            f"device {name!r} is not available: {str(error).splitlines()[0]}"
+            f"device {name!r} is not available: {str(error).splitlines()[0][:120]}"
         ) from None
     return device
 

@@ -33,7 +33,12 @@ DIALECT = {
     ),
     "quotes": _option(bool | None, None, "Whether quotes enclose values. [default: from the file]"),
     "skip": _option(int, 0, "Lines to pass over at the top.", metavar="LINES"),
-    "decimal_comma": _option(bool, False, "Numbers are written as 1,5.", "--decimal-comma"),
+    "decimal_comma": _option(
+        bool | None,
+        None,
+        "Numbers are 1,5 or 1.5. [default: 1.5, or as in training]",
+        "--decimal-comma/--decimal-point",
+    ),
     "encoding": _option(str, "utf-8", "Such as cp1252 or utf-16."),
 }
 

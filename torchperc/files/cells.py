@@ -15,6 +15,8 @@ _MISSPELLED_NUMBER = re.compile(
     r"(?!st$|nd$|rd$|th$)\W{0,2}[^\W\d]{0,3}|\W?\d+\.\d+ ?[^\d\s]+"
     r"|[-+]?(?i:inf|infinity)|#.*[!?]"
 )
+# A number with a unit or a bound. A few of these are categories, such as "36 months".
+_MEASURE = re.compile(r"([^\W\d]{1,3}\W{1,2}|[<>]=? ?)\d+[.,]\d+|[<>]=? ?\d+|\d+ [^\W\d]{1,8}")
 
 
 def value_key(text: str) -> str:
@@ -44,6 +46,11 @@ def holds_numbers(cells: Sequence[str]) -> bool:
         return True
     filled = [cell for cell in cells if cell.strip().casefold() not in NUMBER_GAPS]
     return 2 * sum(map(is_word, filled)) <= len(filled)
+
+
+def holds_measures(cells: Sequence[str]) -> bool:
+    """Say whether at least half of the cells are numbers with a unit, such as USD 7.76."""
+    return 2 * len(list(filter(_MEASURE.fullmatch, cells))) >= len(cells)
 
 
 def listing(items: Iterable[str]) -> str:

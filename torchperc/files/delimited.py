@@ -26,12 +26,16 @@ from torchperc.files.records import (
     find_width,
     has_header,
     head,
+    is_one_column,
     lines_of,
     records,
 )
+from torchperc.files.roles import id_columns
 from torchperc.files.source import SAMPLE_ROWS, Dialect, Hints
 
-_TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|mean|average):?\s*")
+_TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|mean|average)[\W\d]*")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
+_LAST_ROWS = 3  # a row of sums may have notes below it
 
 
 class Delimited(DatabaseSource):
@@ -41,7 +45,11 @@ class Delimited(DatabaseSource):
         self._file, self._dialect = file, dialect
         lines = list(head(lines_of(file, dialect), SAMPLE_ROWS))
         self._separator = dialect.separator or find_separator(lines)
+        if lines and not dialect.separator and is_one_column(lines[0], self._separator, hints):
+            self._separator = "\t"
         self._quotes = dialect.quotes is not False
+        comma = dialect.decimal_comma
+        self.decimal_comma = hints.decimal_comma if comma is None else comma
         try:
             first = list(itertools.islice(self._records(), len(lines)))
         except QuoteError as error:
@@ -55,9 +63,9 @@ class Delimited(DatabaseSource):
         self._sample = [self._fitted(record) for record in filled]
         line, written = filled[0][0], self._sample[0]
         header = has_header(self._sample, hints) if dialect.header is None else dialect.header
-        if dialect.header is None and self._is_title(header):
+        if dialect.header is None and self._is_title(header, hints):
             raise ValueError(
-                f"line {line} looks like a title: {written[0][:40]!r}.\n"
+                f"line {line} looks like a title: {' '.join(written).strip()[:40]!r}.\n"
                 f"Remove it, or pass --skip {line}."
             )
         names = None
@@ -86,10 +94,35 @@ class Delimited(DatabaseSource):
             self.notes.append(f"Skipped the first {counted(dialect.skip, 'line')}.")
         self._first_notes = self.notes.copy()
 
-    def _is_title(self, header: bool) -> bool:
+    def _is_title(self, header: bool, hints: Hints) -> bool:
         first, *others = self._sample
         lone_word = self._width > 1 and filled_width(first) == 1 and is_word(first[0])
-        return lone_word and (header or first[0] not in (row[0] for row in others))
+        if lone_word and (header or first[0] not in (row[0] for row in others)):
+            return True
+        gappy = 3 * sum(not cell.strip() for cell in first) >= self._width and any(
+            map(is_word, first)
+        )
+        return (
+            gappy and len(others) > 2 and all(map(is_word, others[0])) and has_header(others, hints)
+        )
+
+    def _refuse_thousands_points(self, numbers: list[int]) -> None:
+        """Refuse a column such as 872 and 1.552, where commas do not separate the values."""
+        if (
+            self._separator == ","
+            or self._dialect.decimal_comma is not None
+            or self.columns_are_fixed
+        ):
+            return
+        for column in numbers:
+            cells = [cell.strip().lstrip("-") for cell in self.sample(column)]
+            dotted = [cell for cell in cells if "." in cell]
+            whole = {len(cell) for cell in cells if cell.isdecimal()}
+            if dotted and max(whole, default=0) == 3 and all(map(_GROUPED.fullmatch, dotted)):
+                raise ValueError(
+                    f"in {self.names[column]!r}, the point in {dotted[0]!r} may separate "
+                    "thousands.\nRemove such points, or pass --decimal-point."
+                )
 
     def _records(self) -> Iterator[Record]:
         return records(self._file, self._dialect, self._separator, quotes=self._quotes)
@@ -141,6 +174,7 @@ class Delimited(DatabaseSource):
         return self._record(row)[1][column]
 
     def _load(self, numbers: list[int], text: list[int]) -> int:
+        self._refuse_thousands_points(numbers)
         rows = self._load_in_place(numbers, text) if self._regular else None
         if rows is None:
             try:
@@ -148,6 +182,7 @@ class Delimited(DatabaseSource):
             except QuoteError as error:
                 self._stop_quoting(error)
                 rows = self._load_rewritten(numbers, text)
+        self._refuse_sums(rows)
         self.notes = self._first_notes.copy()
         if self._empty:
             self.notes.append(f"Skipped {counted(self._empty, 'empty row')}.")
@@ -207,11 +242,11 @@ class Delimited(DatabaseSource):
             )
 
         cells = f"[{', '.join(f'c{column}' for column in numbers)}]::"
-        if not (suspect or self._dialect.decimal_comma):
+        if not (suspect or self.decimal_comma):
             with suppress(duckdb.ConversionException):  # twice as fast, but stops at a word or NA
                 return self._create(relation(set(numbers)), f"{cells}DOUBLE[]", text)
         # Swapping makes a point an error, as it may separate thousands.
-        cell = "translate(cell, ',.', '.,')" if self._dialect.decimal_comma else "cell"
+        cell = "translate(cell, ',.', '.,')" if self.decimal_comma else "cell"
         number = parsed_number(cell, suspect=suspect)
         parsed = f"list_transform({cells}VARCHAR[], lambda cell: {number})"
         return self._create(relation(()), parsed, text)
@@ -224,6 +259,33 @@ class Delimited(DatabaseSource):
                 sums = any(holds_numbers(self.sample(c)) for c in range(self._width))
                 if others and sums and cell not in others:
                     raise ValueError(f"{self.row_name(rows - 1)} is a {cell!r} row.\nRemove it.")
+        for column in id_columns(self):  # nothing else reads these cells
+            for row, cell in enumerate(cells := self.sample(column)):
+                if _TOTAL.fullmatch(cell) and holds_numbers(cells):
+                    raise ValueError(f"{self.row_name(row)} is a {cell!r} row.\nRemove it.")
+
+    def _refuse_sums(self, rows: int) -> None:
+        """Refuse a late row that holds the sums of those above it, whatever it is called."""
+        first = max(rows - SAMPLE_ROWS, 0)
+        (values,) = self._fetch(f"SELECT unnest(numbers) FROM rows WHERE rowid >= {first}")
+        if rows < 10 or not values.size:
+            return
+        tail = np.nan_to_num(values.reshape(rows - first, -1), posinf=0, neginf=0)
+        for index in range(len(tail) - _LAST_ROWS, len(tail)):
+            # Only a row that stands out is worth a pass over the others.
+            if 2 * (abs(tail[index]) > abs(tail[:index]).max(0)).sum() <= tail.shape[1]:
+                continue
+            above = f"FROM rows WHERE rowid < {first + index}"
+            cells = f"SELECT generate_subscripts(numbers, 1) AS c, unnest(numbers) AS x {above}"
+            (sums,) = self._fetch(
+                f"SELECT sum(if(isfinite(x), x, 0)) FROM ({cells}) GROUP BY c ORDER BY c"
+            )
+            if np.allclose(tail[index], sums, rtol=1e-4, atol=0) and (
+                tail.shape[1] > 1 or rows > 40
+            ):
+                raise ValueError(
+                    f"{self.row_name(first + index)} holds the columns' totals.\nRemove it."
+                )
 
 
 @dataclass

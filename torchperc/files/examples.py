@@ -112,7 +112,12 @@ def read_examples(
             *source.notes,
         ]
         schema = Schema(
-            source.names, bool(source.header), source.names[roles.label], labels, features
+            source.names,
+            bool(source.header),
+            source.names[roles.label],
+            labels,
+            features,
+            source.decimal_comma,
         )
     narrowed = _narrowed(chunks, roles, _columns_of(source, features), schema)
     return Examples(

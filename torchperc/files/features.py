@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from torchperc.files.cells import category_key, counted, holds_numbers, listing
+from torchperc.files.cells import category_key, counted, holds_measures, holds_numbers, listing
 from torchperc.files.classes import codes
 from torchperc.files.source import Chunk
 
@@ -149,7 +149,8 @@ class FeatureTally:
     def mostly_numbers(self) -> list[str]:
         """Name the columns of words in which many different numbers turned up after all."""
         columns = zip(self._words, self._values, strict=True)
-        return [name for name, values in columns if len(values) > 20 and holds_numbers([*values])]
+        many = ((name, [*values]) for name, values in columns if len(values) > 20)
+        return [name for name, values in many if holds_numbers(values) or holds_measures(values)]
 
     def features(self, *, standardise: bool) -> tuple[Features, list[str]]:
         """Return the features, and notes on the columns that were left out or filled."""

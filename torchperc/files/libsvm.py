@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from torchperc.files.records import lines_of
 from torchperc.files.source import SAMPLE_ROWS, Chunk, Dialect, Source
 
 _CHUNK_ROWS = 2**14
+_COMMENT = re.compile(r"(?<![^\s\d])#")  # but not the end of a label such as C#
 
 
 class Libsvm(Source):
@@ -29,7 +31,7 @@ class Libsvm(Source):
         """Yield each row's line, label and pairs."""
         skipped = self._dialect.skip
         for line, text in enumerate(lines_of(self._file, self._dialect), skipped + 1):
-            if not (row := text.partition("#")[0].strip()):
+            if not (row := _COMMENT.split(text, 1)[0].strip()):
                 skipped += 1
                 continue
             label = "" if ":" in (first := row.split(None, 1)[0]) else first

@@ -23,7 +23,17 @@ def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
     return f"{total:08x}"
 
 
+def require_replaceable(path: Path) -> None:
+    """Refuse to write a model over a file that is something else."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(9)  # safetensors: a length, then JSON
+        if start and start[8:] != b"{":
+            raise ValueError(f"{path} exists and is not a model; remove it or name another file")
+
+
 def write_model(path: Path, facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    require_replaceable(path)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     description = json.dumps({"version": VERSION, **facts})
     metadata = {"torchperc": description, "crc32": _checksum(description, arrays)}

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from torchperc.files.cells import NUMBER, holds_numbers, is_word, value_key
+from torchperc.files.cells import NUMBER, holds_numbers, is_word, listing, value_key
 from torchperc.files.source import Dialect, Hints
 
 MAX_LINE = 2**23
@@ -125,11 +125,33 @@ def has_header(rows: list[list[str]], hints: Hints) -> bool:
         return True
     over_numbers = sum(map(_has_numbers, below.values()))
     if any(first[c] not in hints.names for c in values):
+        strangers = [(first[c], below[c]) for c in below.keys() - values]
+        lone_value = len(values) == 1 and not (numbers or over_numbers or hints.values)
+        if lone_value and strangers and all(_looks_like_a_name(*one) for one in strangers):
+            raise ValueError(
+                f"the first row, {listing(rows[0])}, could be a header or data.\n"
+                "Pass --header or --no-header."
+            )
         return False
-    if over_numbers > numbers or (not numbers and len(below) > 1):
+    if over_numbers > numbers or (not numbers and len(below) > 1 and not hints.headerless):
         return True
     numbered = first if first[0] else first[1:]  # pandas names columns 0, 1, 2, ... by default
     return len(numbered) > 3 and numbered == [str(c) for c in range(len(numbered))]
+
+
+def _looks_like_a_name(cell: str, below: list[str]) -> bool:
+    """Whether a cell stands out: a lone value above categories, or one word above sentences."""
+    repeating = 3 * len(set(below)) <= len(below)
+    return repeating or (
+        " " not in cell and 2 * sum(" " in one.strip() for one in below) > len(below)
+    )
+
+
+def is_one_column(first_line: str, separator: str, hints: Hints) -> bool:
+    """Whether lines of free text merely hold the separator: no cell is a known name or label."""
+    known = {*hints.names, *hints.values}
+    cells = [value_key(cell.strip().strip('"')) for cell in first_line.split(separator)]
+    return hints.one_text and (len(cells) == 1 or known.isdisjoint(cells))
 
 
 def _has_numbers(cells: list[str]) -> bool:

@@ -20,7 +20,7 @@ class Dialect:
         header: Whether the first row names the columns.
         quotes: Whether a double quote encloses a value, or is plain text.
         skip: The lines to pass over at the top.
-        decimal_comma: Whether numbers are written as 1,5.
+        decimal_comma: Whether numbers are written as 1,5. By default, as in the training file.
         encoding: Any that Python knows.
     """
 
@@ -28,7 +28,7 @@ class Dialect:
     header: bool | None = None
     quotes: bool | None = None
     skip: int = 0
-    decimal_comma: bool = False
+    decimal_comma: bool | None = None
     encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
@@ -53,12 +53,18 @@ class Hints:
         values: Labels and categories, which mark it as data.
         held_out: Whether to take the test rows, from a file that holds both kinds.
         labelled: Whether the rows must have labels.
+        headerless: Whether the training file had no header.
+        one_text: Whether the only input is one column of text, which may hold any separator.
+        decimal_comma: Whether the training file had decimal commas.
     """
 
     names: Collection[str] = ()
     values: Collection[str] = ()
     held_out: bool = False
     labelled: bool = True
+    headerless: bool = False
+    one_text: bool = False
+    decimal_comma: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,8 @@ class Source(ABC):
 
     rows = 0
     header_guessed = False
+    decimal_comma = False
+    columns_are_fixed = False  # by a training file
     has_entries = False
     has_test_rows = False
 
@@ -130,9 +138,12 @@ class Source(ABC):
             return chunk
         index, position = divmod(int(bad.argmax()), len(numbers))
         row, column = int(chunk.rows[index]), numbers[position]
-        cell = self.cell(row, column).strip()
+        cell = self.cell(row, column).strip(" \t")
         fix = f"Write a plain number, or pass --categorical {column + 1} or --ignore {column + 1}."
-        if "," in cell:
+        fix = "Write a plain number." if self.columns_are_fixed else fix
+        if self.decimal_comma and "." in cell:
+            fix = "Remove any thousands separators; for decimal points pass --decimal-point."
+        elif "," in cell:
             fix = "For decimal commas pass --decimal-comma; remove any thousands separators."
         if not row and not self.header:
             fix += " If this line is a header, pass --header."
