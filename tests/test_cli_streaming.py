@@ -9,13 +9,12 @@ import tempfile
 
 import numpy as np
 import pytest
-import torch
 
 import torchperc as tp
 from experiments.benchmark.distributed import run_on_loopback
 from torchperc.cli import main
-from torchperc.cli.learning import epochs_for
 from torchperc.files import database, limits, spool, streaming
+from torchperc.recipe import default_epochs
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 
@@ -167,8 +166,8 @@ def test_cgroup_limits(tmp_path):
 
 
 def test_default_epochs_are_capped_off_the_cpu():
-    assert [epochs_for(4, torch.device(name)) for name in ("cpu", "cuda")] == [200_000, 1000]
-    assert epochs_for(10**6, torch.device("cuda")) == 10
+    assert [default_epochs(4, in_cpu_memory=fast) for fast in (True, False)] == [200_000, 1000]
+    assert default_epochs(10**6, in_cpu_memory=False) == 10
 
 
 # Runs each command as this rank, with a meeting place of its own, and records how it ended.

@@ -19,9 +19,12 @@ RULES = ("sgd", "rosenblatt", "lnu", "winnow", "balanced-winnow")
 DEFAULT_NU = 0.25
 
 
-def default_epochs(rows: int) -> int:
-    """Return ten epochs, past which an average starts to overfit; more lets a tiny set converge."""
-    return min(max(10, 10**8 // rows**3), 200_000)
+def default_epochs(rows: int, *, in_cpu_memory: bool) -> int:
+    """Return ten epochs, past which an average starts to overfit; more lets a tiny set converge.
+
+    On a GPU or from a stream, an epoch of a tiny set costs thousands of times more.
+    """
+    return min(max(10, 10**8 // rows**3), 200_000 if in_cpu_memory else 1000)
 
 
 def outputs_for(classes: int) -> int:

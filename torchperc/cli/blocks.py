@@ -25,6 +25,7 @@ class _Blocks(IterableDataset):
     recipe: Recipe
     tensors: AsTensors
     share: slice
+    fingerprint: str  # tells a checkpoint which rows these are
     epoch: int = 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -48,7 +49,6 @@ def block_loader(spool: Spool, recipe: Recipe, tensors: AsTensors, team: Team) -
         present = np.count_nonzero(spool.counts)
         factors = spool.rows / (present * np.maximum(spool.counts, 1))
         recipe = replace(recipe, class_weight=dict(enumerate(factors.tolist())))
-    # A checkpoint knows a stream by the name of its type, so the name says which rows these are.
-    name = f"Blocks({spool.checksum}, {recipe.class_weight}, {recipe.multiclass}, {team.size})"
-    stream = type(name, (_Blocks,), {})(spool, recipe, tensors, slice(team.rank, None, team.size))
+    fingerprint = f"{spool.checksum}, {recipe.class_weight}, {recipe.multiclass}, {team.size}"
+    stream = _Blocks(spool, recipe, tensors, slice(team.rank, None, team.size), fingerprint)
     return loader(stream, batch_size=recipe.batch_size, order=recipe.order, seed=recipe.seed)

@@ -13,12 +13,10 @@ from torchperc.files.examples import Examples, HeldOut
 from torchperc.files.spool import Spool
 from torchperc.files.table_model import TableModel
 from torchperc.fitting import fit
-from torchperc.recipe import Recipe, default_epochs, outputs_for
+from torchperc.recipe import Recipe, outputs_for
 from torchperc.scaling import Scaling
 from torchperc.training.history import History
 from torchperc.training.team import Team
-
-_MOST_EPOCHS_OFF_CPU = 1000  # a step costs thousands of times more there
 
 
 def class_weights(recipe: Recipe, given: list[str] | None, labels: list[str]) -> Recipe:
@@ -36,11 +34,6 @@ def class_weights(recipe: Recipe, given: list[str] | None, labels: list[str]) ->
                 f"The labels are {listing(labels)}."
             ) from None
     return replace(recipe, class_weight=weights)
-
-
-def epochs_for(rows: int, device: torch.device) -> int:
-    epochs = default_epochs(rows)
-    return epochs if device.type == "cpu" else min(epochs, _MOST_EPOCHS_OFF_CPU)
 
 
 def _split(data: Examples | Spool, held_out: HeldOut) -> list[Any]:

@@ -78,6 +78,7 @@ def train(
 ) -> None:
     """Train on a data file, and report the accuracy."""
     from torchperc.atomic import require_writable
+    from torchperc.files.model_file import require_replaceable
     from torchperc.files.spool import Spool
     from torchperc.files.streaming import Holdout, read_or_spool
 
@@ -90,6 +91,8 @@ def train(
                 raise ValueError("several ranks cannot share standard input; name a file")
             if is_first:
                 _check_outputs(out, checkpoint, inputs=[file, test])
+                if out:
+                    require_replaceable(out)
         with together():
             split = common.holdout(validation_fraction, seed) if patience else None
             holdout = Holdout(validation_fraction, seed, split) if split else None
@@ -105,8 +108,8 @@ def train(
 
             # torch comes last: a bad file is refused at once, and the parser's memory is free.
             from torchperc.checks import require_device
-            from torchperc.cli.learning import class_weights, epochs_for, learn
-            from torchperc.recipe import for_real_features, outputs_for
+            from torchperc.cli.learning import class_weights, learn
+            from torchperc.recipe import default_epochs, for_real_features, outputs_for
             from torchperc.saving import save
             from torchperc.training.team import ALONE
 
@@ -140,7 +143,8 @@ def train(
             device=(place := require_device(device)),
             team=team or ALONE,
             validation=split or tested,
-            epochs=epochs or epochs_for(facts["rows"], place),
+            epochs=epochs
+            or default_epochs(facts["rows"], in_cpu_memory=place.type == "cpu" and not streamed),
             keep=keep,
             patience=patience,
             log_dir=log_dir,

@@ -30,7 +30,6 @@ from torchperc.scaling import Scaling
 from torchperc.targets import align, output_error
 
 _FEWEST_TO_SCALE = 10
-_MOST_LOOP_EPOCHS = 1000  # off the CPU, a step costs thousands of times more
 
 
 class PerceptronClassifier(ClassifierMixin, BaseEstimator):
@@ -135,8 +134,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
             if self.patience is not None:
                 data, held_out = self._hold_out(data, t)
                 validation = self._loader(*held_out)
-            epochs = default_epochs(len(t))
-            epochs = epochs if x.is_cpu else min(epochs, _MOST_LOOP_EPOCHS)
+            epochs = default_epochs(len(t), in_cpu_memory=x.is_cpu)
             self._train(
                 self._loader(*data),
                 epochs=epochs if self.epochs is None else self.epochs,

@@ -48,7 +48,8 @@ class TrainingSurvey:
         require_at_most(len(features), MAX_FEATURES, "features")
         require_at_most(len(features) * len(labels), MAX_WEIGHTS, "features times classes")
         names = source.names
-        return Schema(names, bool(source.header), names[roles.label], labels, features), [
+        label, header = names[roles.label], bool(source.header)
+        return Schema(names, header, label, labels, features, source.decimal_comma), [
             *_left_out(source, roles.ids, "row identifier"),
             *_left_out(source, roles.ignored, "as asked"),
             *notes,

@@ -28,7 +28,7 @@ def _checksum(tensor: Tensor) -> list[Any]:
 
 
 def _describe(examples: Examples | None) -> Any:
-    """Identify rows in memory by their content, and others only by their number."""
+    """Identify rows in memory by their content, and others by any `fingerprint` they have."""
     if examples is None:
         return None
     if examples.rows:
@@ -38,7 +38,8 @@ def _describe(examples: Examples | None) -> Any:
             if part is not None
         ]
     source: Any = getattr(examples.loader, "dataset", examples.loader)
-    return [type(source).__name__, len(source) if hasattr(source, "__len__") else None]
+    name = str(getattr(source, "fingerprint", type(source).__name__))
+    return [name, len(source) if hasattr(source, "__len__") else None]
 
 
 def _identity(job: Job, backend: str) -> dict[str, Any]:
