@@ -57,10 +57,10 @@ def time_workload(job: Workload, repeats: int, *, slow_peers: bool) -> Cell:
             epochs[name], predict = run()
             errors[name] = np.mean(np.ravel(predict(x[sample].copy())) != t[sample])
         megabytes = peak_megabytes(runs["ours"])
-        stored = (x.data, x.indices) if job.entries else (x,)
+        stored = ([x.data, x.indices] if job.entries else [x]) * job.epochs
         seconds = median_seconds(runs | {"read": lambda: [a.max() for a in stored]}, repeats)
 
-    reading = seconds.pop("read") / job.rows * 1e9
+    reading = seconds.pop("read") / (job.rows * job.epochs) * 1e9
     each = {name: s / (entrants[name][1].rows * epochs[name]) * 1e9 for name, s in seconds.items()}
     unlike = [
         name

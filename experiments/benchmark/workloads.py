@@ -108,6 +108,7 @@ def features(fresh: bool) -> Iterator[Workload]:
     base = Workload(*size) if fresh else Workload(100_000, 61)
     yield Workload(150, 4, noise=0.1, passes=10)
     yield replace(base, passes=1)
+    yield from _both_orders(Workload(5000, 57, passes=400))
     yield from _both_orders(Workload(2_000_000, 64), replace(base, dtype="float64"))
     yield from (replace(base, order=order) for order in ("iid", "once", "sorted"))
     yield from (replace(base, rule=rule) for rule in ("sgd", "lnu", "winnow", "balanced-winnow"))
