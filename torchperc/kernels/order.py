@@ -9,7 +9,8 @@ import numpy as np
 from torchperc.kernels.jit import inlined, kernel
 from torchperc.kernels.vector import STACK_VECTORS, VECTOR_BYTES, stack_buffer
 
-FIXED, SHUFFLE, IID = range(3)
+# PERMUTE shuffles what the array holds, where SHUFFLE first fills it with 0, 1, 2, ...
+FIXED, SHUFFLE, IID, PERMUTE = range(4)
 
 _BLOCK = STACK_VECTORS * VECTOR_BYTES // 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -41,8 +42,8 @@ def draw(order: np.ndarray, kind: int, seed: int, epoch: int, start: int, stop: 
     if kind == IID:
         for position in range(start, stop):
             order[np.uint64(position)] = _below(_hash(key, position), rows)
-    elif kind == SHUFFLE:
-        if start == 0:
+    elif kind != FIXED:
+        if kind == SHUFFLE and start == 0:
             for row in range(rows):
                 order[row] = row
         # Fisher–Yates. Drawing a block of partners first lets the hashing vectorise.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torchperc.kernels.order import FIXED, SHUFFLE, draw
+from torchperc.kernels.order import FIXED, IID, PERMUTE, SHUFFLE, draw
 from torchperc.sampling import Loader, OrderSampler
 from torchperc.training.data import Examples
 from torchperc.training.job import Job
@@ -26,7 +26,14 @@ class _ShardSampler(OrderSampler):
         super().__init__(whole.t[: len(self._rows)], 1, whole.order, whole.seed ^ team.rank << 32)
 
     def indices(self, epoch: int) -> np.ndarray:
-        return self._rows if self.kind == FIXED else self._rows.take(self._drawn(self.kind, epoch))
+        self.fill(order := np.empty_like(self._rows), epoch)
+        return order
+
+    def fill(self, order: np.ndarray, epoch: int) -> None:
+        """Write an epoch's rows. Shuffling them in place costs a fraction of looking them up."""
+        order[:] = self._rows.take(self._drawn(IID, epoch)) if self.kind == IID else self._rows
+        if self.kind == SHUFFLE:
+            draw(order, PERMUTE, self.seed, epoch, 0, len(order))
 
 
 class _ShardOrder(Order):
@@ -41,7 +48,7 @@ class _ShardOrder(Order):
         return np.zeros(self.length, np.int32)
 
     def prepare(self, buffer: np.ndarray) -> None:
-        buffer[:] = self._sampler.indices(self._sampler.epoch)
+        self._sampler.fill(buffer, self._sampler.epoch)
 
     def passed(self, epochs: int) -> None:
         self._sampler.epoch += epochs
