@@ -105,6 +105,12 @@ def test_a_title_in_any_column(write, title, rows):
         tp.read_examples(write(title, "a,b,label", *rows * 5))
 
 
+@pytest.mark.parametrize("typo", ["mine.", "ｍｉｎｅ"])
+def test_a_mistyped_label_is_not_a_new_class(write, typo):
+    with pytest.raises(ValueError, match=r"(?s)line 12.*means 'mine'"):
+        tp.read_examples(write("a,label", *["1,mine", "2,rock"] * 5, f"3,{typo}"))
+
+
 def test_a_libsvm_label_may_hold_a_hash(write):
     data = tp.read_examples(write("C 1:1 # a note", "C# 2:1", "C 1:2", "go 1:3"))
     assert (data.classes, data.x[1, 1]) == (["C", "C#", "go"], 1)

@@ -1,6 +1,7 @@
 """The values of the label column."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -100,6 +101,10 @@ class LabelTally:
                 raise self._error(key, "repeats the header.\nRemove the row.")
             if source.header_guessed and not source.header and not self._first[key][0]:
                 raise self._error(key, "is in no other row.\nPass --header or --no-header.")
+            plain = value_key(unicodedata.normalize("NFKC", key).strip(".,;: "))
+            if plain != key and plain in self._counts:
+                meant = self._first[plain][1]
+                raise self._error(key, f"is in no other row.\nIf it means {meant!r}, write that.")
             if words == 1 and is_word(key):
                 raise self._error(key, "is a word among numeric labels.\nCorrect the row.")
         names = listing(self._first[key][1] for key in lone)
