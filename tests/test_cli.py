@@ -252,3 +252,20 @@ def test_text_messages_are_classified(run, data_file):
     facts = json.loads(run("train", "train", "--label", "1", "--test", "test", "--json")[1])
     assert facts["rows"] == 5574 - 1115
     assert facts["test_accuracy"] >= 0.97
+
+
+@pytest.mark.parametrize("options", [[], ["--patience", "3"]])
+def test_a_column_of_weights(run, options):
+    """Two in three rows say the opposite of the others, but weigh nothing."""
+    rows = ["0,1,low", "1,1,high", *["0,0,high", "1,0,low"] * 2]
+    Path("w.csv").write_text("\n".join(["size,trust,label", *rows[:2] * 20, *rows[2:] * 20, "7,,"]))
+    Path("new.csv").write_text("size\n0\n1\n")
+    code, output = run("train", "w.csv", "--weight", "trust", "--out", "m", "--json", *options)
+    assert (code, json.loads(output)["features"]) == (0, 1)
+    assert run("predict", "m", "new.csv")[1].split() == ["prediction", "low", "high"]
+
+
+def test_a_bad_weight_is_located(run):
+    Path("w.csv").write_text("size,trust,label\n0,1,low\n1,-2,high\n")
+    assert "line 3, column 2 ('trust')" in run("train", "w.csv", "--weight", "trust")[0]
+    assert "fit in memory" in run("train", "w.csv", "--weight", "2", "--stream")[0]

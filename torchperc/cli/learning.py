@@ -41,7 +41,11 @@ def _split(data: Examples | Spool, held_out: HeldOut) -> list[Any]:
         return [data, data.held_out]
     held = held_out(data.t)
     kept = np.delete(np.arange(data.rows), held)
-    return [replace(data, x=data.x[rows], t=data.t[rows]) for rows in (kept, held)]
+    x, t, weight = data.x, data.t, data.weight
+    return [
+        replace(data, x=x[rows], t=t[rows], weight=None if weight is None else weight[rows])
+        for rows in (kept, held)
+    ]
 
 
 def learn(
@@ -71,7 +75,7 @@ def learn(
     def loader(rows: Examples | Spool, recipe: Recipe) -> Any:
         if isinstance(rows, Spool):
             return block_loader(rows, recipe, tensors, team)
-        return recipe.loader(*tensors(rows.x, rows.t), outputs)
+        return recipe.loader(*tensors(rows.x, rows.t), outputs, rows.weight)
 
     model = recipe.model(tensors(*(part[:1] for part in next(training.chunks())))[0], outputs)
     history = fit(

@@ -1,6 +1,7 @@
 """torchperc train FILE"""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,6 +53,9 @@ def train(
         list[str] | None,
         typer.Option(metavar="LABEL=FACTOR", help="Weights a class; repeatable. Or: balanced."),
     ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column of weights for the rows.")
+    ] = None,
     l1: Annotated[float, typer.Option(help="The L1 penalty for each row.")] = 0.0,
     l2: Annotated[float, typer.Option(help="The L2 penalty for each row.")] = 0.0,
     patience: Annotated[
@@ -81,6 +85,7 @@ def train(
     from torchperc.files.model_file import require_replaceable
     from torchperc.files.spool import Spool
     from torchperc.files.streaming import Holdout, read_or_spool
+    from torchperc.files.weights import read_weights
 
     rows_a_step = common.parse_batch_size(batch_size)
     log_dir = log_dir or common.default_log_dir(file)
@@ -96,7 +101,14 @@ def train(
         with together():
             split = common.holdout(validation_fraction, seed) if patience else None
             holdout = Holdout(validation_fraction, seed, split) if split else None
+            if weight is not None:
+                reading["ignore"] = [*reading["ignore"], weight]
             data = read_or_spool(file, stream=stream, holdout=holdout, standardise=scale, **reading)
+            if weight is not None:
+                if isinstance(data, Spool) or not file.expanduser().is_file():
+                    raise ValueError("--weight needs a regular file whose rows fit in memory")
+                dialect = {name: reading[name] for name in DIALECT}
+                data = replace(data, weight=read_weights(file, weight, data.schema, **dialect))
             streamed, schema = isinstance(data, Spool), data.schema
             if streamed and order == "sorted":
                 raise ValueError(

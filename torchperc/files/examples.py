@@ -27,6 +27,7 @@ class Examples:
         schema: What was learned from the training file.
         notes: What was left out, filled or assumed, as sentences for a summary.
         has_test_rows: Whether the file also holds test rows, which `like=` reads.
+        weight: A factor for each row, where `train --weight` has read them.
     """
 
     x: Any
@@ -34,6 +35,7 @@ class Examples:
     schema: Schema
     notes: list[str]
     has_test_rows: bool = False
+    weight: np.ndarray | None = None
 
     @property
     def classes(self) -> list[int | float] | list[str]:

@@ -33,12 +33,12 @@ class Roles:
         name, count = Counter(source.names).most_common(1)[0]
         if count > 1:
             raise ValueError(f"the header names {count} columns {name!r}.\nRename them.")
-        forced = {_column(source, name, "--categorical") for name in categorical}
-        ignored = {_column(source, name, "--ignore") for name in ignore}
+        forced = {find_column(source, name, "--categorical") for name in categorical}
+        ignored = {find_column(source, name, "--ignore") for name in ignore}
         ids = set(id_columns(source)) - forced - ignored
         kept = [c for c in range(len(source.names)) if c not in ids and c not in ignored]
         if label is not None:
-            named = [_column(source, label, "--label")]
+            named = [find_column(source, label, "--label")]
         else:
             named = [c for c in kept if source.names[c].casefold() in LABEL_NAMES]
         if len(named) > 1:
@@ -58,7 +58,7 @@ class Roles:
         return cls(target, bool(named), numbers, sorted(words), forced, *left_out)
 
 
-def _column(source: Source, name: str, option: str) -> int:
+def find_column(source: Source, name: str, option: str) -> int:
     """Find a column by its name, or else by its number from 1."""
     name, width = name.strip(), len(source.names)
     if (column := by_name(source, [name]).get(name)) is not None:
