@@ -1,19 +1,18 @@
 """Files that could pass for something else, and so must be read right or refused."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import torchperc as tp
+from tests.files import writer
 
 
 @pytest.fixture
 def write(tmp_path):
-    def file(*lines):
-        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.csv"
-        path.write_text("\n".join(lines) + "\n", "utf-8")
-        return path
-
-    return file
+    names, save = (f"{number}.csv" for number in itertools.count()), writer(tmp_path)
+    return lambda *lines: save("\n".join(lines) + "\n", next(names))
 
 
 def model_of(path, **options):

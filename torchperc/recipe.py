@@ -80,9 +80,14 @@ class Recipe:
             if weight is not None:
                 require_row_weights(weight := as_tensor(weight, "weight").to(t.device), len(t))
             weight = by_class if weight is None else by_class * weight
-        if self.multiclass == "ovr" and outputs > 1 and t.ndim == 1:
-            t = t[:, None] == torch.arange(outputs, device=t.device)
+        t = self.targets(t, outputs)
         return loader(x, t, self.batch_size, self.order, self.seed, weight=weight)
+
+    def targets(self, t: Tensor, outputs: int) -> Tensor:
+        """Return the labels as the model learns them: a column for each class under one-vs-rest."""
+        if self.multiclass == "ovr" and outputs > 1 and t.ndim == 1:
+            return t[:, None] == torch.arange(outputs, device=t.device)
+        return t
 
     def optimizer(self, model: Perceptron) -> Optimizer:
         params = model.parameters()

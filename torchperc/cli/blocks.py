@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.utils.data import IterableDataset
 
@@ -38,9 +37,7 @@ class _Blocks(IterableDataset):
         for chunk in self.spool.chunks(None if recipe.order == "ordered" else random, self.share):
             x, t = self.tensors(*chunk)
             weights = [row_weights(by_class, t, x.dtype)] if by_class else []
-            if recipe.multiclass == "ovr" and outputs > 1:
-                t = t[:, None] == torch.arange(outputs, device=t.device)
-            yield x, t, *weights
+            yield x, recipe.targets(t, outputs), *weights
 
 
 def block_loader(spool: Spool, recipe: Recipe, tensors: AsTensors, team: Team) -> StreamLoader:

@@ -143,13 +143,7 @@ class Rule(Optimizer):
                 if param.requires_grad:
                     change = weighted_sums(pull, x) if param is matrix else pull.sum(0)
                     moves += self._moves(param, group, x, error, change)
-        # Check before writing, so that an overflow leaves the last good weights.
-        for tensor, value in moves:
-            if any(tensor is param for param, _ in layer):
-                require_no_overflow(value.to(tensor.dtype))
-        for tensor, value in moves:
-            tensor.copy_(value)
-        torch.clear_autocast_cache()  # it holds copies of the old weights
+        apply_moves(moves, layer)
         return result
 
 
@@ -171,7 +165,17 @@ def _plainly_right(scores: Tensor, t: Tensor, margin: float | None) -> bool:
     return label in (0, 1, -1) and (margin or 0) < (score if label > 0 else -score) < math.inf
 
 
-def require_no_overflow(value: Tensor) -> None:
+def apply_moves(moves: list[tuple[Tensor, Tensor]], layer: list[tuple[Tensor, Group]]) -> None:
+    """Write the new values. They are checked first, so an overflow leaves the last good weights."""
+    for tensor, value in moves:
+        if any(tensor is param for param, _ in layer):
+            _require_no_overflow(value.to(tensor.dtype))
+    for tensor, value in moves:
+        tensor.copy_(value)
+    torch.clear_autocast_cache()  # it holds copies of the old weights
+
+
+def _require_no_overflow(value: Tensor) -> None:
     if not can_inspect(value):
         assert_on_device(value.isfinite(), "the weights overflowed")
     elif not math.isfinite(value.sum().item()) and not value.isfinite().all():

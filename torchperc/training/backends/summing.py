@@ -11,7 +11,7 @@ from torch import Tensor
 from torchperc.arrays import cast, weighted_sums
 from torchperc.model import finite_scores
 from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
-from torchperc.optim.rule import require_no_overflow
+from torchperc.optim.rule import apply_moves
 from torchperc.optim.winnow import positive_part
 from torchperc.targets import align, output_error
 from torchperc.training.backends.cpu.kernel_data import KernelData
@@ -73,11 +73,7 @@ class _RuleSums:
                 if param.requires_grad
                 for move in self._rule._moves(param, group, sums[-1], errors, change)
             ]
-            for tensor, value in moves:
-                if isinstance(tensor, torch.nn.Parameter):
-                    require_no_overflow(value.to(tensor.dtype))
-            for tensor, value in moves:
-                tensor.copy_(value)
+            apply_moves(moves, layer)
 
         # Hooks and schedulers must see a call of `step`.
         self._rule.step(move, x=layer[0][0][:0], t=sums[0].new_empty(0))
