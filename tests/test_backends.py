@@ -80,7 +80,7 @@ def test_winnow_on_real_inputs_agrees_to_rounding(variant):
 def test_how_work_is_cut_up_changes_nothing(order, batch_size, monkeypatch):
     monkeypatch.setattr(fused, "_CALL_VALUES", 1000)
     monkeypatch.setattr(snapshots, "_CAPACITY_BYTES", 0)
-    monkeypatch.setattr(threads, "_PART_VALUES", 300)
+    monkeypatch.setattr(threads, "PART_VALUES", 300)
     x, t = bits(30, 5, noise=0.3)
     options = {"batch_size": batch_size, "order": order, "validation": bits(25, 5, seed=1)}
     assert_backends_agree("rosenblatt", x, t, epochs=20, **options)

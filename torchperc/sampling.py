@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, Sampler, TensorDataset
 
+from torchperc.arrays import as_array
 from torchperc.checks import require_choice, require_count
-from torchperc.kernels.order import FIXED, IID, SHUFFLE, draw
+from torchperc.kernels.order import FIXED, IID, SHUFFLE, whole_epoch
 from torchperc.rows import MAX_ROWS, MappedRows, Rows, checked_dataset, columns_of
 from torchperc.streams import StreamLoader
 
@@ -17,6 +18,13 @@ ORDERS = ("iid", "shuffle", "once", "ordered", "sorted")
 _VIEWS_AT_ONCE = 4096
 
 BatchSize = int | Literal["N"]
+
+
+def _by_label(t: Tensor) -> np.ndarray:
+    columns = as_array(t).reshape(len(t), -1).T
+    with np.errstate(invalid="ignore"):
+        short = columns.astype(np.int16)  # NumPy sorts these by radix, in linear time
+    return np.lexsort(short if np.array_equal(short, columns) else columns).astype(np.int32)
 
 
 class OrderSampler(Sampler[Tensor]):
@@ -34,21 +42,15 @@ class OrderSampler(Sampler[Tensor]):
     def indices(self, epoch: int) -> np.ndarray:
         """Return the rows that an epoch visits, in turn."""
         if self.kind != FIXED:
-            return self._drawn(self.kind, epoch)
+            return whole_epoch(len(self.t), self.kind, self.seed, epoch)
         if self._fixed is None:
             if self.order == "once":
-                self._fixed = self._drawn(SHUFFLE, 0)
+                self._fixed = whole_epoch(len(self.t), SHUFFLE, self.seed, 0)
             elif self.order == "sorted":
-                columns = self.t.reshape(len(self.t), -1).cpu().double().numpy().T
-                self._fixed = np.lexsort(columns).astype(np.int32)
+                self._fixed = _by_label(self.t)
             else:
                 self._fixed = np.arange(len(self.t), dtype=np.int32)
         return self._fixed
-
-    def _drawn(self, kind: int, epoch: int) -> np.ndarray:
-        order = np.empty(len(self.t), np.int32)
-        draw(order, kind, self.seed, epoch, 0, len(order))
-        return order
 
     def next_pass(self) -> np.ndarray:
         """Return the rows of the next epoch, and move on to the one after."""

@@ -64,7 +64,7 @@ def _learn_until(stop: int, data: Any, order: np.ndarray, learner: Any, run: Any
         if len(learner[1]) > 1 or (online and not classic):
             found = scan(data, span, learner, run)
         elif online:
-            found = scan_classic(data, span, learner, run)
+            found = scan_classic(data[0], data, span, learner, run)
         else:
             found = scan_batch(data, span, learner, run)
         run.mistakes += found

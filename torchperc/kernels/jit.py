@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import gc
 import sys
 import zlib
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from numba.core import event
 from numba.extending import overload
 
 # Kernels allocate nothing, so reference counting (_nrt) would only slow their inner loops.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 
 _SOURCE_DIGEST = zlib.crc32(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -19,18 +20,26 @@ _SOURCE_DIGEST = zlib.crc32(
 
 
 class _CompileNotice(event.Listener):
-    """Explains the wait of a first run."""
+    """Explains the wait of a first run, and shortens it by pausing the garbage collector."""
 
     shown = False
+    paused_for = None
 
     def on_start(self, start: Any) -> None:
-        function = start.data["dispatcher"].py_func
-        if not self.shown and function.__module__.startswith(__package__):
+        dispatcher = start.data["dispatcher"]
+        if not dispatcher.py_func.__module__.startswith(__package__):
+            return
+        if not self.shown:
             self.shown = True
             print("torchperc: compiling kernels, which later runs will reuse", file=sys.stderr)
+        if gc.isenabled():
+            self.paused_for = dispatcher
+            gc.disable()
 
     def on_end(self, end: Any) -> None:
-        pass
+        if end.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
 event.register("numba:compile", _CompileNotice())
@@ -48,12 +57,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small function into each of its callers."""
-    return njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(
         function
     )
 
@@ -63,16 +72,14 @@ def pasted(function: Callable[..., Any]) -> Callable[..., Any]:
     return njit(inline="always", **_OPTIONS)(function)
 
 
-def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
-    """Join two inlined functions into one that chooses, as it compiles, by its first argument."""
+def by_layout(dense: Any, sparse: Any, *, inline: bool = True) -> Callable[..., Any]:
+    """Join two functions into one that chooses, as it compiles, by its first argument."""
 
     def either(x: Any, *args: Any) -> Any:
         raise TypeError("only kernels can call this")
 
-    @overload(either, jit_options={"forceinline": True, **_OPTIONS}, strict=False)
+    @overload(either, jit_options={"forceinline": inline, **_OPTIONS}, strict=False)
     def choose(x: Any, *args: Any) -> Any:
-        if isinstance(x, types.Array):
-            return lambda x, *args: dense(x, *args)
-        return lambda x, *args: sparse(x, *args)
+        return (dense if isinstance(x, types.Array) else sparse).py_func
 
     return either

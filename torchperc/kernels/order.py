@@ -55,3 +55,10 @@ def draw(order: np.ndarray, kind: int, seed: int, epoch: int, start: int, stop: 
             for k in range(count):
                 here, there = np.uint64(first + k), np.uint64(partners[k])
                 order[here], order[there] = order[there], order[here]
+
+
+def whole_epoch(rows: int, kind: int, seed: int, epoch: int) -> np.ndarray:
+    """Return the rows that an epoch of a SHUFFLE or IID stream visits, in turn."""
+    order = np.empty(rows, np.int32)
+    draw(order, kind, seed, epoch, 0, rows)
+    return order

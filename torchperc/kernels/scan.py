@@ -124,13 +124,8 @@ def _classic_by_width(x: np.ndarray, data: Any, span: Any, learner: Any, run: An
     return _classic_in_memory(x, data, span, learner, run)
 
 
-_fastest_classic = by_layout(_classic_by_width, _classic_in_memory)
-
-
-@subroutine
-def scan_classic(data: Any, span: Any, learner: Any, run: Any) -> int:
-    """The short cut for one additive unit that steps on every mistake."""
-    return _fastest_classic(data[0], data, span, learner, run)
+# The short cut for one additive unit that steps on every mistake.
+scan_classic = by_layout(_classic_by_width, _classic_in_memory, inline=False)
 
 
 @subroutine

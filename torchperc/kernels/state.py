@@ -62,3 +62,4 @@ RUN = np.dtype(
     ],
     align=True,
 )
+PROGRESS = list(RUN.names[RUN.names.index("epochs") :])  # type: ignore[index, union-attr]

@@ -4,12 +4,14 @@ import torch
 from torch import Tensor
 
 from torchperc.kernels import epochs as kernels
-from torchperc.kernels.order import draw
+from torchperc.kernels.order import FIXED, draw
 from torchperc.training.backends.allow_list import has_scheduler
 from torchperc.training.backends.base import Backend, Progress
 from torchperc.training.backends.cpu.kernel_data import KernelData
 from torchperc.training.backends.cpu.kernel_state import KernelState
+from torchperc.training.backends.cpu.kernel_sums import changes, repays_sharing
 from torchperc.training.backends.cpu.snapshots import Snapshots
+from torchperc.training.backends.cpu.upcoming_order import UpcomingOrder
 from torchperc.training.backends.torch_step import take_empty_step
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
@@ -34,6 +36,10 @@ class FusedBackend(Backend):
         self._snapshots = Snapshots(job, recorder, self._data, self._state.weights)
         row_cost = (self._data.row_values + 64 + features // self._data.rows) * outputs
         self._row_budget = _CALL_VALUES // row_cost + 1
+        self._upcoming = UpcomingOrder(job.order)
+        self._shares_batches = not self._state.run["mistakes_per_step"] and repays_sharing(
+            self._state, self._data, job.order.batch_size
+        )
 
     def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
         if has_scheduler(self._job.optimizer):
@@ -42,6 +48,7 @@ class FusedBackend(Backend):
         for name in ("epochs", "position", "mistakes", "epoch_mistakes", "repeated"):
             run[name] = getattr(progress, name)
         run["first_epoch"] = order.next_epoch() - progress.epochs
+        run["order_kind"] = order.kind
         self._state.load()
         if anchor and anchor[0].shape == self._state.anchor.shape:  # a GPU's has another layout
             self._state.anchor[:] = anchor[0].numpy()
@@ -55,22 +62,24 @@ class FusedBackend(Backend):
     def advance(self, until: int, *, pause_when_clean: bool) -> bool:
         order, state, run = self._order, self._state, self._state.run
         if not run["position"]:
-            order.prepare(self._indices)
-        if order.one_epoch_at_a_time or run["position"]:
+            self._begin_epoch()
+        if order.one_epoch_at_a_time or self._upcoming.active or run["position"]:
             until = int(run["epochs"]) + 1
         if self._snapshots.due(run["snapshots"]):
             self.flush()
         try:
-            kernels.train(
-                self._data.arrays,
-                self._indices,
-                state.learner,
-                state.runs,
-                self._snapshots.log,
-                until,
-                self._row_budget,
-                pause_when_clean,
-            )
+            row_budget = self._share_batch() if self._shares_batches else self._row_budget
+            if row_budget:
+                kernels.train(
+                    self._data.arrays,
+                    self._indices,
+                    state.learner,
+                    state.runs,
+                    self._snapshots.log,
+                    until,
+                    row_budget,
+                    pause_when_clean,
+                )
         finally:  # Ctrl-C surfaces as the call returns
             passes = int(run["epochs"] + (run["position"] > 0))
             order.passed(passes - self._passes)
@@ -78,6 +87,32 @@ class FusedBackend(Backend):
         if not state.is_finite():
             self._data.blame()
         return not run["position"]
+
+    def _begin_epoch(self) -> None:
+        run = self._state.run
+        self._order.prepare(self._indices)
+        if self._upcoming.active:
+            drawn = self._upcoming.take()
+            self._indices = self._indices if drawn is None else drawn
+            run["order_kind"] = self._order.kind if drawn is None else FIXED
+            if run["epochs"] + 1 < self._job.epochs:
+                self._upcoming.draw_following()
+
+    def _share_batch(self) -> int:
+        """Sum a stretch of the batch on every core, and return how many rows the kernel gets.
+
+        That is the batch's last row, once it is reached, so that the kernel takes the step.
+        """
+        order, run = self._order, self._state.run
+        start, size = int(run["position"]), order.batch_size
+        last = min(start - start % size + size, order.length) - 1
+        stop = min(start + self._row_budget, last)
+        if start < stop:
+            epoch = int(run["first_epoch"] + run["epochs"])
+            draw(self._indices, int(run["order_kind"]), order.seed, epoch, start, stop)
+            rows = self._indices[start:stop]
+            self._state.add_gathered(*changes(self._state, self._data, rows), len(rows))
+        return int(stop == last)
 
     def progress(self) -> Progress:
         run = self._state.run

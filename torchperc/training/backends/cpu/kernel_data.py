@@ -25,6 +25,7 @@ class KernelData:
     Attributes:
         arrays: The `data` tuple of `kernels.rows`.
         row_values: The values stored for a row, on average.
+        row_cost: The work of scoring a row, in multiplications.
     """
 
     def __init__(self, rows: Batch, outputs: int) -> None:
@@ -38,6 +39,7 @@ class KernelData:
         else:
             values = matrix = x.numpy()
         self.row_values = values.size // self.rows + 1
+        self.row_cost = (self.row_values + 16) * outputs
 
         t = rows.t.reshape(self.rows, -1)
         signs, classes = np.empty((0, 0), np.int8), np.empty(0, np.int32)
@@ -82,7 +84,7 @@ class KernelData:
                 measure(self.arrays, start, stop, snapshots, margin, scratch, sums)
                 return sums
 
-        criterion, errors = summed_over_rows(part, self.rows, (self.row_values + 16) * outputs)
+        criterion, errors = summed_over_rows(part, self.rows, self.row_cost)
         if np.isnan(criterion).any():
             self.blame()
         return criterion, errors / self._total_weight

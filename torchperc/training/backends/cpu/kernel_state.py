@@ -1,6 +1,7 @@
 """Moves a model, its optimizer and their average into the kernel's arrays, and back."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,6 +32,7 @@ class KernelState:
     Attributes:
         learner: The tuple that `kernels.state` describes.
         runs: An array of one RUN record, of which `run` is a view.
+        columns: Where the weight and the bias are in a plane.
     """
 
     def __init__(self, job: Job, order: Order, data: KernelData, average: Average | None) -> None:
@@ -39,7 +41,7 @@ class KernelState:
         weight = job.parameters[0].detach().numpy()
         (outputs, features), lanes = weight.shape, VECTOR_BYTES // weight.itemsize
         padded = -(-features // lanes) * lanes
-        self._columns = (slice(features), padded)  # of the weight and of the bias
+        self.columns = (slice(features), padded)
 
         self.runs = np.zeros(1, layout.RUN)
         self.run = self.runs[0]
@@ -77,7 +79,7 @@ class KernelState:
         if options.penalised:
             run["l1"], run["l2"] = options.l1, options.l2
             run["penalty_rows"] = penalty_rows(job, order.batch_size)
-        run["order_kind"], run["seed"] = order.kind, order.seed
+        run["seed"] = order.seed
         run["watch_cycles"] = order.fixed and not options.penalised and options.scheduler is None
 
     def _places(self) -> list[tuple[Tensor, tuple[slice, slice | int], Group | None]]:
@@ -91,7 +93,7 @@ class KernelState:
         }
         return [
             (param, (slice(None), columns), learning.get(param))
-            for param, columns in zip(self._job.parameters, self._columns, strict=False)
+            for param, columns in zip(self._job.parameters, self.columns, strict=False)
         ]
 
     def load(self) -> None:
@@ -128,6 +130,31 @@ class KernelState:
                 param.copy_(torch.from_numpy(self.weights[place]))
         if self._average:
             self._average.count = int(self.run["clock"]) + position
+
+    def blank_copy(self) -> tuple[Any, np.ndarray]:
+        """Return a `learner` and `runs` with these weights and this rule, but no progress."""
+        planes, runs = aligned_zeros(self._planes.shape, self._planes.dtype), self.runs.copy()
+        for plane in (layout.EXPONENT, layout.START) if self._winnow else ():
+            planes[plane] = self._planes[plane]
+        planes[layout.WEIGHT] = self.weights
+        runs[layout.PROGRESS] = 0
+        _, lag, scratch, touched, powers = self.learner
+        return (planes, lag, np.zeros_like(scratch), touched[:0], powers), runs
+
+    def add_gathered(self, change: np.ndarray, mistakes: int, rows: int) -> None:
+        """Move on within a batch, as if the kernel had gathered this from its next rows."""
+        run, (planes, _, scratch, touched, _) = self.run, self.learner
+        with np.errstate(over="ignore"):  # `is_finite` finds it after the step
+            planes[layout.CHANGE] += change
+        scratch[layout.DIRTY, change.any(1)] = 1
+        if not run["pending"]:
+            run["pending_since"] = run["position"]
+        if not run["position"]:
+            run["epoch_mistakes"] = 0
+        for count in ("mistakes", "epoch_mistakes", "pending"):
+            run[count] += mistakes
+        run["touched"] = len(touched) + 1
+        run["position"] += rows
 
     def is_finite(self) -> bool:
         return not self.run["overflowed"] and bool(np.isfinite(self.weights).all())
