@@ -1,3 +1,5 @@
+import errno
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +10,14 @@ import torch
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
 
 import torchperc as tp
 from tests.problems import AND, XOR, gaussian, scalars, train, weights
 from torchperc.reporting.boundary import plot_boundary
+from torchperc.reporting.events import EventFile, event
+from torchperc.reporting.histograms import histograms
 from torchperc.reporting.pictures import MAX_MOMENTS, MAX_ROWS
 
 ROOT = Path(__file__).parent.parent
@@ -113,3 +119,70 @@ def test_a_run_without_images_leaves_matplotlib_alone(tmp_path):
         "assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=ROOT)
+
+
+def test_records_have_the_bytes_that_tensorboard_writes(tmp_path):
+    events = [event(step, graph_def=np.random.default_rng(0).bytes(step)) for step in (0, 7, 999)]
+    writer = RecordWriter(expected := io.BytesIO())
+    for one in events:
+        writer.write(one.SerializeToString())
+    (file := EventFile(tmp_path)).write(events)
+    assert file.path.read_bytes().endswith(expected.getvalue())
+
+
+def test_histograms_are_those_that_torch_makes():
+    random = np.random.default_rng(0)
+    values = np.stack([random.normal(size=99), random.integers(31, size=99), np.full(99, -3)])
+    edges = [np.linspace(row.min(), row.max(), 31) for row in values[:2]] + [
+        np.linspace(-5, -1, 31)
+    ]
+    for found, row, bins in zip(histograms("tag", values), values, edges, strict=True):
+        assert found == summary.histogram("tag", np.sort(row), bins)
+
+
+class DiskFills(tp.Observer):
+    """Turns the log into a device that is always full, and perhaps then ends the run."""
+
+    def __init__(self, folder, error=None):
+        self.folder, self.error = folder, error
+
+    def started(self, job):
+        (path,) = self.folder.glob("*tfevents*")
+        path.unlink()
+        path.symlink_to("/dev/full")
+
+    def recorded(self, points, weights):
+        if self.error and points["epoch"][0] > 1:
+            raise self.error
+
+
+needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+
+
+@needs_full_device
+def test_a_full_disk_gives_one_error_and_spares_the_weights(backend, tmp_path, capfd):
+    options = {"epochs": 5, "keep": "average", "backend": backend}
+    expected, _ = train("rosenblatt", *XOR, **options)
+    model, loader = tp.Perceptron(2), tp.loader(*XOR, order="ordered")
+    options |= {"log_dir": tmp_path, "observers": [DiskFills(tmp_path)]}
+    with pytest.raises(OSError, match=r"cannot write .*tfevents.*: No space") as raised:
+        tp.fit(model, loader, tp.optim.Rosenblatt(model.parameters()), **options)
+    assert raised.value.errno == errno.ENOSPC
+    assert weights(model) == weights(expected) != [0, 0, 0]
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@needs_full_device
+def test_a_full_disk_does_not_hide_what_ended_the_run(tmp_path):
+    observer = DiskFills(tmp_path, KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt, match="log ended early"):
+        train("sgd", *XOR, log_dir=tmp_path, observers=[observer], backend="loop")
+
+
+@needs_full_device
+def test_a_full_disk_is_reported_from_inside_an_except_block(tmp_path):
+    try:
+        raise KeyError
+    except KeyError:
+        with pytest.raises(OSError, match="No space"):
+            train("sgd", *XOR, epochs=2, log_dir=tmp_path, observers=[DiskFills(tmp_path)])

@@ -8,11 +8,12 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from torch.utils.tensorboard import FileWriter, summary
+from torch.utils.tensorboard import summary
 
 from torchperc.comparison.sample import METRICS, TAGS, Sample
 from torchperc.comparison.verdict import Verdict
 from torchperc.reporting.bands import band
+from torchperc.reporting.events import EventFile, event
 from torchperc.reporting.tensorboard import TensorBoardLog, claim_run_folder
 
 
@@ -33,9 +34,9 @@ def write_dashboard(
         for metric, tag in reversed(TAGS.items())  # the last is shown first
         if metric in samples[0].finals
     }
-    with closing(FileWriter(str(folder / "verdict"))) as writer:
-        writer.add_summary(summary.custom_scalars({"Median and middle 80% of runs": charts}))
-        writer.add_summary(summary.text("verdict", _markdown(verdict)), 0)
+    layout = summary.custom_scalars({"Median and middle 80% of runs": charts})
+    text = summary.text("verdict", _markdown(verdict))
+    EventFile(folder / "verdict").write([event(summary=layout), event(summary=text)])
     return folder
 
 
