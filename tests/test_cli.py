@@ -254,7 +254,9 @@ def test_text_messages_are_classified(run, data_file):
     assert facts["test_accuracy"] >= 0.97
 
 
-@pytest.mark.parametrize("options", [[], ["--patience", "3"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--patience", "3"], ["--stream"], ["--stream", "--patience", "3"]]
+)
 def test_a_column_of_weights(run, options):
     """Two in three rows say the opposite of the others, but weigh nothing."""
     rows = ["0,1,low", "1,1,high", *["0,0,high", "1,0,low"] * 2]
@@ -265,7 +267,25 @@ def test_a_column_of_weights(run, options):
     assert run("predict", "m", "new.csv")[1].split() == ["prediction", "low", "high"]
 
 
-def test_a_bad_weight_is_located(run):
-    Path("w.csv").write_text("size,trust,label\n0,1,low\n1,-2,high\n")
-    assert "line 3, column 2 ('trust')" in run("train", "w.csv", "--weight", "trust")[0]
-    assert "fit in memory" in run("train", "w.csv", "--weight", "2", "--stream")[0]
+def test_weights_come_from_standard_input_too(run, monkeypatch):
+    rows = b"size,trust,label\n0,1,low\n1,2,high\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(rows)))
+    facts = json.loads(run("train", "-", "--weight", "2", "--json")[1])
+    assert (facts["features"], facts["notes"]) == (1, ["Weighted the rows by 'trust'."])
+
+
+@pytest.mark.parametrize("stream", [[], ["--stream"]])
+@pytest.mark.parametrize(
+    ("cell", "options", "message"),
+    [
+        ("-2", "--weight trust", "line 3, column 2 ('trust'): a weight must be a number of at"),
+        ("", "--weight trust", "line 3, column 2 ('trust'): a weight must be a number of at"),
+        ("heavy", "--weight trust", "'heavy' is not a finite number.\nWrite a plain number."),
+        ("0", "--weight trust", "every weight in 'trust' is 0"),
+        ("1", "--weight mass", "no column 'mass'.\nGive --weight a number from 1 to 3"),
+        ("1", "--weight 3 --label label", "'label' cannot be both the label and the weight"),
+    ],
+)
+def test_bad_weights(run, cell, options, message, stream):
+    Path("w.csv").write_text(f"size,trust,label\n0,0,low\n1,{cell},high\n")
+    assert message in run("train", "w.csv", *options.split(), *stream)[0]

@@ -63,6 +63,8 @@ def run(tmp_path, monkeypatch, capfd):
         "two.csv --rule balanced-winnow --keep pocket",
         "three.csv --multiclass ovr --class-weight k1=3",
         "three.csv --batch-size N",
+        "weighted.csv --weight w",
+        "weighted.csv --weight w --class-weight balanced --multiclass ovr --batch-size 5",
         "rows.svm",
         "rows.svm --rule winnow",
         "rows.parquet",
@@ -73,6 +75,9 @@ def test_in_stored_order_a_stream_gives_the_model_of_rows_in_memory(run, tmp_pat
         f"{i % 2} {i % 7 + 1}:{i % 3} {i % 2 + 20}:1\n" if i % 9 else "1\n" for i in range(900)
     )
     (tmp_path / "rows.svm").write_text("".join(pairs))
+    header, *rows = (tmp_path / "three.csv").read_text().splitlines()
+    weighted = [f"w,{header}", *(f"{i % 4 / 2},{row}" for i, row in enumerate(rows))]
+    (tmp_path / "weighted.csv").write_text("\n".join(weighted))
     with database.connect(tmp_path) as db:
         db.execute("COPY (FROM read_csv('two.csv', nullstr='?')) TO 'rows.parquet'")
     line = f"train {options} --order ordered --epochs 2 --json"
@@ -93,8 +98,8 @@ def test_chunks_are_small_and_mixed_and_hold_each_row_once(run):
     rows = streaming.read_or_spool("two.csv", stream=True)
     shares = (slice(rank, None, 2) for rank in range(2))
     chunks = [chunk for share in shares for chunk in rows.chunks(np.random.default_rng(0), share)]
-    assert all(x.nbytes <= spool.CHUNK_BYTES and 0 < t.mean() < 1 for x, t in chunks)
-    found = np.vstack([x for x, _ in chunks])
+    assert all(x.nbytes <= spool.CHUNK_BYTES and 0 < t.mean() < 1 for x, t, _ in chunks)
+    found = np.vstack([x for x, *_ in chunks])
     assert sorted(found.tolist()) == sorted(tp.read_examples("two.csv").x.tolist())
 
 
@@ -104,7 +109,7 @@ def test_held_out_rows_are_counted_and_kept_out_of_the_features(run):
     holdout = streaming.Holdout(0.2, 0, lambda t: [])
     rows = streaming.read_or_spool("two.csv", stream=True, holdout=holdout, standardise=True)
     assert 250 < rows.held_out.rows == 1500 - rows.rows < 350
-    assert abs(np.vstack([x for x, _ in rows.chunks()])[:, :4].mean(0)).max() < 1e-12
+    assert abs(np.vstack([x for x, *_ in rows.chunks()])[:, :4].mean(0)).max() < 1e-12
 
 
 def test_a_checkpoint_resumes_and_knows_its_rows(run, tmp_path):
@@ -121,9 +126,9 @@ def test_a_checkpoint_resumes_and_knows_its_rows(run, tmp_path):
 
 def test_refusals(run, monkeypatch):
     assert "--order ordered" in run("train two.csv --stream --order sorted")
-    assert "no rows on one side" in run(
-        "train two.csv --stream --patience 1 --validation-fraction 1"
-    )
+    holding_out = "train two.csv --stream --patience 1 --validation-fraction"
+    assert "--validation-fraction must be between 0 and 1" in run(f"{holding_out} 1")
+    assert "no rows on one side" in run(f"{holding_out} 1e-9")
     assert "'nowhere' is not available" in run("compare two.csv --device nowhere")
 
     def full(*_):

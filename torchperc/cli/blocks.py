@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.utils.data import IterableDataset
 
@@ -34,10 +36,12 @@ class _Blocks(IterableDataset):
         recipe, outputs = self.recipe, outputs_for(len(self.spool.counts))
         by_class = recipe.class_weight and class_weights(recipe.class_weight, None)
         random = np.random.default_rng([recipe.seed, self.epoch])
-        for chunk in self.spool.chunks(None if recipe.order == "ordered" else random, self.share):
-            x, t = self.tensors(*chunk)
-            weights = [row_weights(by_class, t, x.dtype)] if by_class else []
-            yield x, recipe.targets(t, outputs), *weights
+        order = None if recipe.order == "ordered" else random
+        for rows, labels, weight in self.spool.chunks(order, self.share):
+            x, t = self.tensors(rows, labels)
+            factors = [] if weight is None else [torch.from_numpy(weight).to(x.device)]
+            factors += [row_weights(by_class, t, x.dtype)] if by_class else []
+            yield x, recipe.targets(t, outputs), *([reduce(torch.mul, factors)] if factors else [])
 
 
 def block_loader(spool: Spool, recipe: Recipe, tensors: AsTensors, team: Team) -> StreamLoader:

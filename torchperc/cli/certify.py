@@ -3,7 +3,7 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
-from torchperc.cli import common
+from torchperc.cli import options
 from torchperc.cli.reading import COLUMNS, DIALECT, with_options
 
 if TYPE_CHECKING:
@@ -11,8 +11,9 @@ if TYPE_CHECKING:
 
 
 @with_options(COLUMNS | DIALECT)
-def certify(file: common.File, as_json: common.AsJson = False, **reading: Any) -> None:
+def certify(file: options.File, as_json: options.AsJson = False, **reading: Any) -> None:
     """Prove whether a plane separates the two classes, and bound the perceptron's mistakes."""
+    from torchperc.cli import summary
     from torchperc.files.examples import read_examples
 
     examples = read_examples(file, **reading)
@@ -22,7 +23,7 @@ def certify(file: common.File, as_json: common.AsJson = False, **reading: Any) -
     from torchperc import theory
 
     found = theory.certify(examples.x, examples.t)
-    facts, lines = common.describe(examples)
+    facts, lines = summary.describe(examples)
     facts |= {
         "separable": found.separable,
         "margin": found.margin,
@@ -31,7 +32,7 @@ def certify(file: common.File, as_json: common.AsJson = False, **reading: Any) -
         "mistake_bound": found.mistake_bound,
         "witness": None if found.witness is None else found.witness.tolist(),
     }
-    common.report(facts, lines + _verdict(found), as_json=as_json)
+    summary.report((facts, lines + _verdict(found)), as_json=as_json)
 
 
 def _verdict(found: "Certificate") -> list[str]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from torchperc.cli import common
+from torchperc.cli import options
 from torchperc.cli.reading import COLUMNS, DIALECT, with_options
 
 _DEFAULT_HOLDOUT = 0.2
@@ -15,7 +15,7 @@ _DEFAULT_HOLDOUT = 0.2
 
 @with_options(COLUMNS | DIALECT)
 def compare(
-    file: common.File,
+    file: options.File,
     orders: Annotated[
         str, typer.Option(help="Sampling orders. The first is the baseline.")
     ] = "iid,shuffle,once,ordered,sorted",
@@ -37,19 +37,20 @@ def compare(
     bias: Annotated[bool, typer.Option(help="Learn a threshold.")] = True,
     backend: Annotated[str, typer.Option(help="auto, fused or loop.")] = "auto",
     n_jobs: Annotated[int | None, typer.Option(help="Threads. [default: one a core]")] = None,
-    device: common.Device = "cpu",
-    log_dir: common.LogDir = None,
-    as_json: common.AsJson = False,
+    device: options.Device = "cpu",
+    log_dir: options.LogDir = None,
+    as_json: options.AsJson = False,
     **reading: Any,
 ) -> None:
     """Compare sampling orders, batch sizes and rules over many seeds."""
     from torchperc import comparison
+    from torchperc.cli import inputs, summary
     from torchperc.files.examples import read_examples
 
-    sizes = [common.parse_batch_size(size) for size in batch_sizes.split(",")]
+    sizes = [options.parse_batch_size(size) for size in batch_sizes.split(",")]
     holdout = _DEFAULT_HOLDOUT if holdout is None and not test else holdout
     # The comparison holds out the same rows, so no figure of theirs gets into the features.
-    held_out = common.holdout(holdout, split_seed) if holdout else None
+    held_out = inputs.held_out_rows(holdout, split_seed) if holdout else None
     examples = read_examples(file, standardise=scale, held_out=held_out, **reading)
     test_examples = read_examples(test, like=examples, **reading) if test else None
     result = comparison.compare(
@@ -65,7 +66,7 @@ def compare(
         split_seed=split_seed,
         bias=bias,
         scale=scale,
-        log_dir=log_dir or common.default_log_dir(file),
+        log_dir=log_dir or options.default_log_dir(file),
         backend=backend,
         n_jobs=n_jobs,
         device=device,
@@ -75,7 +76,7 @@ def compare(
     result.save_figure(figure)
     result.to_csv(table)
 
-    facts, (_, *about) = common.describe(examples, test_examples)
+    facts, (_, *about) = summary.describe(examples, test_examples)
     facts |= {
         "rows": len(examples.t) - len(result.held_out),
         "test_rows": len(test_examples.t if test_examples else result.held_out),
@@ -96,9 +97,9 @@ def compare(
         *f"\n{result}\n\n".splitlines(),
         f"figure    {figure}",
         f"table     {table}",
-        f"view      {common.tensorboard_command(result.log_dir)}",
+        summary.view_line(result.log_dir),
     ]
-    common.report(facts, lines, as_json=as_json)
+    summary.report((facts, lines), as_json=as_json)
 
 
 def _without_infinities(row: dict[str, Any]) -> dict[str, Any]:

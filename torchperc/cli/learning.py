@@ -19,7 +19,7 @@ from torchperc.training.history import History
 from torchperc.training.team import Team
 
 
-def class_weights(recipe: Recipe, given: list[str] | None, labels: list[str]) -> Recipe:
+def with_class_weights(recipe: Recipe, given: list[str] | None, labels: list[str]) -> Recipe:
     """Add --class-weight to a recipe, keyed by class index."""
     if not given or given == ["balanced"]:
         return replace(recipe, class_weight="balanced" if given else None)
@@ -67,7 +67,7 @@ def learn(
     if scale and "winnow" in recipe.rule:
         if not recipe.bias:
             raise ValueError("the Winnows rescale the features, so --no-bias needs --no-scale")
-        scaling = Scaling.for_chunks(lambda: (x for x, _ in training.chunks()), recipe.rule)
+        scaling = Scaling.for_chunks(lambda: (x for x, *_ in training.chunks()), recipe.rule)
 
     def tensors(x: Any, t: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         return as_rows(scaling(x) if scaling else x).to(device), torch.from_numpy(t).to(device)
@@ -77,7 +77,8 @@ def learn(
             return block_loader(rows, recipe, tensors, team)
         return recipe.loader(*tensors(rows.x, rows.t), outputs, rows.weight)
 
-    model = recipe.model(tensors(*(part[:1] for part in next(training.chunks())))[0], outputs)
+    first_row, _ = next(tensors(x[:1].copy(), t[:1]) for x, t, _ in training.chunks())
+    model = recipe.model(first_row, outputs)
     history = fit(
         model,
         loader(training, recipe),

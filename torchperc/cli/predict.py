@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from torchperc.cli import common
+from torchperc.cli import options
 from torchperc.cli.reading import DIALECT, with_options
 
 
 @with_options(DIALECT)
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from train --out.")],
-    file: common.File,
+    file: options.File,
     **reading: Any,
 ) -> None:
     """Print a CSV with the predicted label of each row."""

@@ -30,6 +30,16 @@ def joined(device: str) -> Iterator[tuple["GroupTeam | None", str]]:
             raise
 
 
+def require_same_rows(team: "GroupTeam", checksum: int | None) -> None:
+    """Compare rows on disk. `fit` compares rows in memory, but takes streams to differ."""
+    if len(set(team.gather(checksum))) > 1:
+        raise ValueError(
+            "the ranks differ in their rows, or only some of them stream.\n"
+            "Give each the same file, and pass --stream."
+        )
+
+
 def require_one_process(command: str) -> None:
+    """Refuse torchrun for a command that would only repeat itself on every rank."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ValueError(f"only train runs under torchrun; run {command} as one process")

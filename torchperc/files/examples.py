@@ -19,7 +19,7 @@ HeldOut = Callable[[np.ndarray], Sequence[int]]
 
 @dataclass(frozen=True)
 class Examples:
-    """Labelled rows.
+    r"""Labelled rows.
 
     Attributes:
         x: (rows, features) float64: a NumPy array, or a SciPy CSR array if that is smaller.
@@ -27,7 +27,14 @@ class Examples:
         schema: What was learned from the training file.
         notes: What was left out, filled or assumed, as sentences for a summary.
         has_test_rows: Whether the file also holds test rows, which `like=` reads.
-        weight: A factor for each row, where `train --weight` has read them.
+        weight: A factor for each row, if a column gives one.
+
+    Example:
+        >>> path = getfixture("tmp_path") / "votes.csv"
+        >>> _ = path.write_text("age,count,class\n30,2,yes\n50,7,no\n")
+        >>> data = read_examples(path, weight="count")
+        >>> data.x.tolist(), data.weight.tolist(), data.label, data.rows
+        ([[30.0], [50.0]], [2.0, 7.0], 'class', 2)
     """
 
     x: Any
@@ -49,11 +56,12 @@ class Examples:
 
     @property
     def rows(self) -> int:
+        """The number of rows."""
         return len(self.t)
 
-    def chunks(self) -> Iterator[tuple[Any, np.ndarray]]:
-        """Yield x and t, as rows on disk yield their parts."""
-        yield self.x, self.t
+    def chunks(self) -> Iterator[tuple[Any, np.ndarray, np.ndarray | None]]:
+        """Yield x, t and the weights, as rows on disk yield their parts."""
+        yield self.x, self.t, self.weight
 
 
 def read_examples(
@@ -64,6 +72,7 @@ def read_examples(
     standardise: bool = False,
     categorical: Sequence[str | int] = (),
     ignore: Sequence[str | int] = (),
+    weight: str | int | None = None,
     held_out: HeldOut | None = None,
     **dialect: Any,
 ) -> Examples:
@@ -74,10 +83,11 @@ def read_examples(
         label: The label column's name, or its number from 1. By default the one named label,
             class, target or y, else the last.
         like: Read a test file, with the columns, features and classes of this training file.
-            They take the place of `label`, `standardise`, `categorical` and `ignore`.
+            They take the place of `label`, `standardise`, `categorical`, `ignore` and `weight`.
         standardise: Give the numeric columns mean 0 and deviation 1. libsvm's are left alone.
         categorical: Columns to read as words, though they hold numbers.
         ignore: Columns to leave out.
+        weight: A column of factors for the rows, which is then no feature.
         held_out: Maps `t` to the rows that the features must not be learned from.
         **dialect: `separator`, `header`, `quotes`, `skip`, `decimal_comma` and `encoding`.
 
@@ -98,6 +108,7 @@ def read_examples(
         standardise=standardise,
         categorical=categorical,
         ignore=ignore,
+        weight=weight,
         **dialect,
     ) as survey:
         encode = load(survey, held_out, memory() // 2)
@@ -124,7 +135,9 @@ def load(survey: Survey, held_out: HeldOut | None, room: int) -> Callable[[], Ex
 
     def encode() -> Examples:
         x = _encoded(survey.narrowed(kept, features), len(targets), features, store)
-        return Examples(x, targets, schema, notes, survey.source.has_test_rows)
+        weights = [chunk.weight for chunk in kept if chunk.weight is not None]
+        weight = np.concatenate(weights) if weights else None
+        return Examples(x, targets, schema, notes, survey.source.has_test_rows, weight)
 
     return encode
 

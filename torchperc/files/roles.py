@@ -24,10 +24,16 @@ class Roles:
     categorical: set[int]
     ids: list[int]
     ignored: list[int]
+    weight: int | None
 
     @classmethod
     def choose(
-        cls, source: Source, label: str | None, categorical: Iterable[str], ignore: Iterable[str]
+        cls,
+        source: Source,
+        label: str | None,
+        categorical: Iterable[str],
+        ignore: Iterable[str],
+        weight: str | None,
     ) -> Self:
         """Judge each column by its name and its first cells."""
         name, count = Counter(source.names).most_common(1)[0]
@@ -35,8 +41,10 @@ class Roles:
             raise ValueError(f"the header names {count} columns {name!r}.\nRename them.")
         forced = {find_column(source, name, "--categorical") for name in categorical}
         ignored = {find_column(source, name, "--ignore") for name in ignore}
-        ids = set(id_columns(source)) - forced - ignored
-        kept = [c for c in range(len(source.names)) if c not in ids and c not in ignored]
+        weights = None if weight is None else find_column(source, weight, "--weight")
+        ids = set(id_columns(source)) - forced - ignored - {weights}
+        taken = {*ids, *ignored, weights}
+        kept = [c for c in range(len(source.names)) if c not in taken]
         if label is not None:
             named = [find_column(source, label, "--label")]
         else:
@@ -46,6 +54,8 @@ class Roles:
         if len(named) > 1:
             raise ambiguous_label(source, named)
         target = (named or kept or [0])[-1]
+        if target == weights:
+            raise ValueError(f"{source.names[target]!r} cannot be both the label and the weight.")
         kept = [c for c in kept if c != target]
         if not kept and not source.has_entries:
             raise ValueError(
@@ -54,8 +64,8 @@ class Roles:
             )
         words = {c for c in kept if c in forced or not holds_numbers(source.sample(c))}
         numbers = [c for c in kept if c not in words]
-        left_out = sorted(ids - {target}), sorted(ignored - {target})
-        return cls(target, bool(named), numbers, sorted(words), forced, *left_out)
+        left_out = sorted(ids - {target}), sorted(ignored - {target, weights})
+        return cls(target, bool(named), numbers, sorted(words), forced, *left_out, weights)
 
 
 def find_column(source: Source, name: str, option: str) -> int:
@@ -100,6 +110,7 @@ def _distinct(cells: Iterable[str]) -> set[str]:
 
 
 def has_fractions(values: Iterable[str]) -> bool:
+    """Say whether any value is a number that is not whole."""
     return any(NUMBER.fullmatch(value) and float(value) % 1 > 0 for value in values)
 
 
@@ -112,5 +123,6 @@ def could_be_label(cells: Sequence[str]) -> bool:
 
 
 def ambiguous_label(source: Source, columns: Iterable[int]) -> ValueError:
+    """Return the error that asks which of these columns is the label."""
     choices = listing(source.names[c] for c in columns)
     return ValueError(f"more than one column could be the label: {choices}.\nPass --label.")

@@ -76,18 +76,24 @@ class Chunk:
         numbers: (rows, columns) float64, with NaN for a gap.
         text: An object array of strings for each column.
         entries: The CSR matrix of a libsvm file.
+        weight: A factor for each row, if a column gives one.
     """
 
     rows: np.ndarray
     numbers: np.ndarray
     text: list[np.ndarray] = field(default_factory=list)
     entries: Any = None
+    weight: np.ndarray | None = None
 
     def where(self, mask: np.ndarray) -> "Chunk":
+        """Return the rows for which the mask is true."""
         if mask.all():
             return self
-        entries = None if self.entries is None else self.entries[mask]
-        return Chunk(self.rows[mask], self.numbers[mask], [c[mask] for c in self.text], entries)
+        entries, weight = (
+            None if one is None else one[mask] for one in (self.entries, self.weight)
+        )
+        text = [cells[mask] for cells in self.text]
+        return Chunk(self.rows[mask], self.numbers[mask], text, entries, weight)
 
 
 class Source(ABC):
@@ -104,6 +110,7 @@ class Source(ABC):
     header_guessed = False
     decimal_comma = False
     columns_are_fixed = False  # by a training file
+    weight_column: int | None = None
     has_entries = False
     has_test_rows = False
 
@@ -121,6 +128,7 @@ class Source(ABC):
         """Make one pass over these columns. A word among the numbers is a ValueError."""
 
     def row_name(self, row: int) -> str:
+        """Say where a row is, for a message."""
         return f"row {row + 1}"
 
     def place(self, row: int, column: int) -> str:
@@ -129,6 +137,7 @@ class Source(ABC):
         return f"{self.row_name(row)}, column {column + 1}{name}"
 
     def cell(self, row: int, column: int) -> str:
+        """Return a cell as it is written."""
         chunk = next(chunk for chunk in self.chunks([], [column]) if chunk.rows[-1] >= row)
         return str(chunk.text[0][row - chunk.rows[0]])
 
@@ -140,7 +149,8 @@ class Source(ABC):
         row, column = int(chunk.rows[index]), numbers[position]
         cell = self.cell(row, column).strip(" \t")
         fix = f"Write a plain number, or pass --categorical {column + 1} or --ignore {column + 1}."
-        fix = "Write a plain number." if self.columns_are_fixed else fix
+        if self.columns_are_fixed or column == self.weight_column:
+            fix = "Write a plain number."
         if self.decimal_comma and "." in cell:
             fix = "Remove any thousands separators; for decimal points pass --decimal-point."
         elif "," in cell:

@@ -13,6 +13,13 @@ from torchperc.files.schema import Schema
 
 # A chunk draws on many places in the file, so that it has every class of a sorted one.
 BLOCK_BYTES, CHUNK_BYTES = 2**15, 2**24
+_TYPES = {
+    "t": np.int64,
+    "values": np.float64,
+    "weight": np.float64,
+    "indices": np.int32,
+    "lengths": np.int32,
+}
 
 
 class _Column:
@@ -47,7 +54,7 @@ class Spool:
 
     Attributes:
         counts: The rows of each class.
-        checksum: Of all the rows and targets, in order.
+        checksum: Of all the rows, targets and weights, in order.
         held_out: Further rows of the same file, which are not to be trained on.
     """
 
@@ -55,34 +62,36 @@ class Spool:
         self.schema, self.notes, self.has_test_rows = schema, notes, has_test_rows
         self.counts, self.checksum = np.zeros(len(schema.labels), np.int64), 0
         self.held_out: Spool | None = None
-        # Targets and values; for sparse rows, also the values' columns and their number a row.
-        kinds = [np.int64, np.float64, *[np.int32] * 2 * schema.features.sparse]
-        self._columns, self._sizes = list(map(_Column, kinds)), array("q")
+        self._columns: dict[str, _Column] = {}
+        self._sizes = array("q")
 
     @property
     def rows(self) -> int:
+        """The number of rows, without those held out."""
         return int(self.counts.sum())
 
-    def add(self, x: Any, t: np.ndarray) -> None:
-        if not len(t):
-            return
+    def add(self, x: Any, t: np.ndarray, weight: np.ndarray | None) -> None:
+        """Write encoded rows after those so far."""
         is_sparse = self.schema.features.sparse
         starts = x.indptr.astype(np.int64) if is_sparse else np.arange(len(t) + 1) * x.shape[1]
         # A row's scores take memory too, which matters with many classes.
         sizes = 8 * (starts + np.arange(len(t) + 1) * len(self.counts))
         ends = np.append(np.flatnonzero(np.diff(sizes[:-1] // BLOCK_BYTES)) + 1, len(t))
-        parts = [(t, ends), (x.data if is_sparse else x, starts[ends])]
+        parts = {"t": (t, ends), "values": (x.data if is_sparse else x, starts[ends])}
         if is_sparse:
-            parts += [(x.indices, starts[ends]), (np.diff(starts), ends)]
-        for column, part in zip(self._columns, parts, strict=True):
-            self.checksum = zlib.crc32(column.append(*part), self.checksum)
+            parts |= {"indices": (x.indices, starts[ends]), "lengths": (np.diff(starts), ends)}
+        if weight is not None:
+            parts["weight"] = weight, ends
+        self._columns = self._columns or {name: _Column(_TYPES[name]) for name in parts}
+        for name, part in parts.items():
+            self.checksum = zlib.crc32(self._columns[name].append(*part), self.checksum)
         self._sizes.extend(np.diff(sizes[ends], prepend=0).tolist())
         self.counts += np.bincount(t, minlength=len(self.counts))
 
     def chunks(
         self, random: np.random.Generator | None = None, share: slice = slice(None)
-    ) -> Iterator[tuple[Any, np.ndarray]]:
-        """Yield x and t from a share of the blocks, taken as stored or else at random."""
+    ) -> Iterator[tuple[Any, np.ndarray, np.ndarray | None]]:
+        """Yield x, t and the weights from a share of the blocks, as stored or else at random."""
         blocks = np.arange(len(self._sizes))[share]
         if not len(blocks):
             return
@@ -94,12 +103,14 @@ class Spool:
         for group in np.split(blocks, np.flatnonzero(np.diff(numbers)) + 1):
             yield self._read(group.tolist())
 
-    def _read(self, blocks: list[int]) -> tuple[Any, np.ndarray]:
-        t, values, *structure = (column.read(blocks) for column in self._columns)
-        shape = len(t), len(self.schema.features)
-        if not structure:
-            return values.reshape(shape), t
-        from scipy import sparse
+    def _read(self, blocks: list[int]) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        parts = {name: column.read(blocks) for name, column in self._columns.items()}
+        shape = len(parts["t"]), len(self.schema.features)
+        if self.schema.features.sparse:
+            from scipy import sparse
 
-        starts = np.append(0, np.cumsum(structure[1])).astype(np.int32)
-        return sparse.csr_array((values, structure[0], starts), shape), t
+            starts = np.append(0, np.cumsum(parts["lengths"])).astype(np.int32)
+            x = sparse.csr_array((parts["values"], parts["indices"], starts), shape)
+        else:
+            x = parts["values"].reshape(shape)
+        return x, parts["t"], parts.get("weight")

@@ -28,6 +28,7 @@ class Holdout:
     in_memory: HeldOut
 
     def mask(self, chunk: Chunk) -> np.ndarray:
+        """Return which of a chunk's rows are held out on disk."""
         random = np.random.default_rng([self.seed, chunk.rows[0]])
         return random.random(len(chunk.rows)) < self.share
 
@@ -55,16 +56,19 @@ def _spooled(survey: Survey, holdout: Holdout | None) -> Spool:
         if holdout and not all(sides):
             raise ValueError(f"holding out a share of {holdout.share} leaves no rows on one side.")
 
+    def add(spool: Spool, chunk: Chunk, t: np.ndarray) -> None:
+        if len(t):
+            spool.add(spool.schema.features.encode(chunk), t, chunk.weight)
+
     require_both_sides([holdout and 0 < holdout.share < 1])
     schema, notes = survey.schema(survey.chunks, seen)
     kept = Spool(schema, notes, has_test_rows=survey.source.has_test_rows)
     held = kept.held_out = Spool(schema, []) if holdout else None
     for chunk, t in labelled(survey.narrowed(survey.chunks(), schema.features), schema.labels):
-        x = schema.features.encode(chunk)
         if holdout and held:
             mask = holdout.mask(chunk)
-            held.add(x[mask], t[mask])
-            x, t = x[~mask], t[~mask]
-        kept.add(x, t)
+            add(held, chunk.where(mask), t[mask])
+            chunk, t = chunk.where(~mask), t[~mask]
+        add(kept, chunk, t)
     require_both_sides([kept.rows, held and held.rows])
     return kept

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from torchperc.files.cells import listing, value_key
+from torchperc.files.cells import category_key, listing, value_key
 from torchperc.files.classes import LabelTally
 from torchperc.files.features import Features, FeatureTally
 from torchperc.files.limits import MAX_FEATURES, MAX_WEIGHTS, require_at_most
@@ -25,13 +25,18 @@ Seen = Callable[[list[str]], Iterable[Chunk]]
 
 @dataclass(frozen=True)
 class TrainingSurvey:
+    """The steps from a training file's columns to its schema."""
+
     source: Source
     roles: Roles
     standardise: bool
 
     def chunks(self) -> Iterator[Chunk]:
         """Make a pass over the file, with the label as the last text."""
-        return self.source.chunks(self.roles.numbers, [*self.roles.words, self.roles.label])
+        roles, text = self.roles, [*self.roles.words, self.roles.label]
+        if roles.weight is None:
+            return self.source.chunks(roles.numbers, text)
+        return _weighted(self.source, roles.numbers, text, roles.weight)
 
     def schema(self, chunks: Pass, seen: Seen) -> tuple[Schema, list[str]]:
         """Check the labels and learn the features. Also return the notes for a summary."""
@@ -52,6 +57,7 @@ class TrainingSurvey:
         return Schema(names, header, label, labels, features, source.decimal_comma), [
             *_left_out(source, roles.ids, "row identifier"),
             *_left_out(source, roles.ignored, "as asked"),
+            *([] if roles.weight is None else [f"Weighted the rows by {names[roles.weight]!r}."]),
             *notes,
             *tally.gap_notes(),
             *tally.lone_notes(),
@@ -110,10 +116,11 @@ def open_survey(
     standardise: bool = False,
     categorical: Sequence[str | int] = (),
     ignore: Sequence[str | int] = (),
+    weight: str | int | None = None,
     **dialect: Any,
 ) -> Iterator[Survey]:
     """Open a labelled file, with the options of `read_examples`."""
-    label = None if label is None else str(label)
+    label, weight = (None if column is None else str(column) for column in (label, weight))
     hints = (
         like.hints(labelled=True) if like else Hints(LABEL_NAMES | {value_key(label or "label")})
     )
@@ -121,8 +128,23 @@ def open_survey(
         if like:
             yield MatchingSurvey(source, like)
         else:
-            roles = Roles.choose(source, label, _names(categorical), _names(ignore))
+            roles = Roles.choose(source, label, _names(categorical), _names(ignore), weight)
             yield TrainingSurvey(source, roles, standardise)
+
+
+def _weighted(source: Source, numbers: list[int], text: list[int], column: int) -> Iterator[Chunk]:
+    """Make a pass that also reads the rows' weights. A row without a label needs none."""
+    source.weight_column, rows, counts = column, 0, False
+    for chunk in source.chunks([*numbers, column], text):
+        weight = chunk.numbers[:, -1].copy()
+        for index in np.flatnonzero(~(weight >= 0)):
+            if category_key(chunk.text[-1][index]):
+                place = source.place(int(chunk.rows[index]), column)
+                raise ValueError(f"{place}: a weight must be a number of at least 0.")
+        rows, counts = rows + len(weight), counts or bool((weight > 0).any())
+        yield replace(chunk, numbers=chunk.numbers[:, :-1], weight=weight)
+    if rows and not counts:
+        raise ValueError(f"every weight in {source.names[column]!r} is 0, so no row would count.")
 
 
 def _names(columns: Sequence[str | int]) -> list[str]:

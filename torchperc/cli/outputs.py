@@ -1,0 +1,24 @@
+"""Checks that `train` can write its files, made before the work that they would waste."""
+
+from pathlib import Path
+
+from torchperc.atomic import require_writable
+from torchperc.files.model_file import require_replaceable
+from torchperc.files.schema import Schema
+
+
+def check_paths(out: Path | None, checkpoint: Path | None, inputs: list[Path | None]) -> None:
+    """Refuse a path that cannot be written, or that holds something else."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, (out, checkpoint)):
+        if path.resolve() in taken:
+            raise ValueError(f"writing {path} would replace another file of this run")
+        require_writable(path)
+        taken.append(path.resolve())
+    if out:
+        require_replaceable(out)
+
+
+def check_room(out: Path, schema: Schema, outputs: int) -> None:
+    """Refuse a disk without room for the weights, the means and deviations, and the names."""
+    require_writable(out, 8 * len(schema.features) * outputs + 128 * len(schema.columns) + 2**12)
