@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.linear_model import Perceptron, SGDClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
@@ -16,6 +17,7 @@ import torchperc as tp
 from tests.problems import AND, classes, gaussian
 from tests.test_references import mlpack_weights
 from torchperc import PerceptronClassifier
+from torchperc.estimator.labels import Labels
 from torchperc.recipe import RULES
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -164,6 +166,33 @@ def test_any_label_type(labels):
     classifier = PerceptronClassifier(class_weight={labels[1]: 2}).fit(x, y)
     assert (classifier.predict(x) == y).all()
     assert classifier.classes_.dtype == y.dtype
+
+
+@pytest.mark.parametrize("kind", [int, np.uint8, float, str, object])
+def test_rare_labels_are_found_among_many_rows(kind):
+    y = np.random.default_rng(0).choice([2, 4], 5000)
+    y[[1, 2, 4999]] = 0, 3, 9
+    y = y.astype(str).astype(object) if kind is object else y.astype(kind)
+    y.flags.writeable = False
+    labels, t = Labels.learn(y, len(y))
+    expected, indices = np.unique(y, return_inverse=True)
+    assert (labels.classes.tolist(), labels.classes.dtype) == (expected.tolist(), y.dtype)
+    assert (t == indices).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+@pytest.mark.parametrize("settings", [{}, {"rule": "winnow"}, {"patience": 1}], ids=str)
+def test_sparse_indices_out_of_range_are_refused_by_every_method(settings, dtype):
+    x, y = arrays(gaussian(40, 3))
+    good, bad = (sparse.csr_matrix(9 * x, dtype=dtype) for _ in range(2))
+    bad.indices[-1] = 10**9
+    fitted = PerceptronClassifier(epochs=1, **settings).fit(good, y)
+    calls = [lambda: fitted.predict(bad), lambda: clone(fitted).fit(bad, y)]
+    if "patience" not in settings:
+        calls += [lambda: fitted.partial_fit(bad, y), lambda: clone(fitted).partial_fit(bad, y, y)]
+    for call in calls:
+        with pytest.raises(ValueError, match="outside the range"):
+            call()
 
 
 def test_several_labels_a_row():

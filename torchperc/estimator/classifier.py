@@ -1,7 +1,5 @@
-"""The scikit-learn estimator."""
+"""The scikit-learn estimator: its settings and its methods."""
 
-import math
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -10,24 +8,16 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from torchperc.arrays import as_array, as_rows, as_tensor, cast, take_rows
-from torchperc.checks import (
-    require_amount,
-    require_count,
-    require_device,
-    require_finite,
-    require_row_weights,
-)
+from torchperc.checks import require_amount, require_count, require_device
+from torchperc.estimator.inputs import hold_out, indexed_safely, validated
 from torchperc.estimator.labels import Labels
-from torchperc.fitting import fit
+from torchperc.estimator.learner import Learner
+from torchperc.estimator.scores import checked_scores, settle_ties
 from torchperc.recipe import Recipe, default_epochs, for_real_features
 from torchperc.sampling import Loader
-from torchperc.scaling import Scaling
-from torchperc.targets import align, output_error
 
 _FEWEST_TO_SCALE = 10
 
@@ -68,9 +58,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
     """
 
     classes_: np.ndarray
-    _optimizer: torch.optim.Optimizer
-    _scaling: Scaling | None
-    _chunk: int | None  # a checksum of the rows, while every call of partial_fit had the same
+    _learner: Learner
 
     def __init__(
         self,
@@ -126,30 +114,25 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         """
         self.__dict__.pop("coef_", None)
         with _threads(self.n_jobs):
-            rows = self._rows(X, reset=True)
+            rows = validated(self, X, reset=True)
             self._labels, t = Labels.learn(y, rows.shape[0])
-            x = self._begin(rows)
-            data: list[Any] = [x, torch.from_numpy(t).to(x.device), _weights(sample_weight, x)]
-            validation = None
+            learner = self._begin(rows)
+            data, validation = learner.examples(rows, t, sample_weight), None
             if self.patience is not None:
-                data, held_out = self._hold_out(data, t)
-                validation = self._loader(*held_out)
-            epochs = default_epochs(len(t), in_cpu_memory=x.is_cpu)
-            self._train(
-                self._loader(*data),
-                epochs=epochs if self.epochs is None else self.epochs,
-                keep=self.keep,
-                validation=validation,
-                patience=self.patience,
-            )
-            return self._settle_ties(rows, t)
+                data, held_out = hold_out(data, self.validation_fraction, learner.recipe.seed)
+                validation = learner.loader(held_out)
+            epochs = self.epochs
+            if epochs is None:
+                epochs = default_epochs(len(t), in_cpu_memory=data.t.is_cpu)
+            options = {"keep": self.keep, "validation": validation, "patience": self.patience}
+            return self._train(learner.loader(data), rows, t, epochs=epochs, **options)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Go on for one epoch over these rows. The first call needs all the `classes`."""
         if self.class_weight == "balanced" or self.patience is not None:
             raise ValueError('patience and class_weight="balanced" need all the rows: use fit')
         first = not self.__sklearn_is_fitted__()
-        if not first and not hasattr(self, "_optimizer"):
+        if not first and not hasattr(self, "_learner"):
             raise ValueError("a model file holds no training state; pickle a classifier to go on")
         if first and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit")
@@ -160,7 +143,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         ):
             raise ValueError(f"classes={classes!r} differs from the earlier {self.classes_!r}")
         with _threads(self.n_jobs):
-            rows = self._rows(X, reset=first)
+            rows = validated(self, X, reset=first)
             if first:
                 self._labels = Labels.given(classes, y)
             t = self._labels.encode(y, rows.shape[0])
@@ -169,133 +152,50 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
                     "Winnow takes its scaling from the first call of partial_fit, "
                     f"so give that call at least {_FEWEST_TO_SCALE} typical rows"
                 )
-            if not first and self._scaling:
-                require_finite(as_rows(rows), "X")
-                self._scaling = self._scaling.widened_by(rows)
-            x = self._begin(rows) if first else self._scaled(rows)
-            self._optimizer.param_groups[0]["lr"] = self._recipe().lr
-
+            learner = self._begin(rows) if first else self._learner
+            if not first:
+                learner.go_on(self._recipe(learner.recipe.seed), rows)
+            loader = learner.loader(learner.examples(rows, t, sample_weight))
             # Weights that fit one chunk of a stream say little about the rest.
-            last_row = take_rows(x, torch.tensor([len(t) - 1], device=x.device)).to_dense()
-            chunk = zlib.crc32(last_row.cpu().numpy().tobytes(), zlib.crc32(t.tobytes()))
-            self._chunk = chunk if first or self._chunk == chunk else None
-            keep = "average" if self.keep == "auto" and self._chunk is None else self.keep
-            loader = self._loader(x, torch.from_numpy(t).to(x.device), _weights(sample_weight, x))
-            self._train(loader, epochs=1, keep=keep)
-            return self._settle_ties(rows, t)
+            repeated = learner.repeats(loader.dataset.tensors[0], t)
+            keep = "average" if self.keep == "auto" and not repeated else self.keep
+            return self._train(loader, rows, t, epochs=1, keep=keep)
 
-    def _rows(self, X: Any, *, reset: bool) -> Any:
-        """Return X as an array or a CSR matrix with checked indices. Values are checked later."""
-        if isinstance(X, torch.Tensor):
-            X = as_array(as_rows(X))
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
-        if plain and not hasattr(self, "feature_names_in_"):  # spare the general checks' time
-            if reset:
-                self.n_features_in_ = X.shape[1]
-            if X.shape[1] == self.n_features_in_:
-                return X
-        X = validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
-        return X if isinstance(X, np.ndarray) else as_array(as_rows(X))
-
-    def _recipe(self) -> Recipe:
+    def _recipe(self, seed: int) -> Recipe:
         shared = ("batch_size", "order", "margin", "multiclass", "l1", "l2")
         return for_real_features(
             self.rule,
             **{name: getattr(self, name) for name in shared},
             lr=require_amount(self.lr, "lr"),
             bias=bool(self.fit_intercept),
-            seed=self._seed,
+            seed=seed,
             class_weight=self._labels.by_index(self.class_weight),
         )
 
-    def _begin(self, rows: Any) -> torch.Tensor:
-        """Make a new model and optimizer for these rows, and return the rows as it takes them."""
-        seed = self.random_state
-        self._seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        recipe = self._recipe()
-        self._dtype = torch.float32 if rows.dtype == np.float32 else torch.float64
-        self._scaling = self._chunk = None
-        if "winnow" in self.rule:
-            require_finite(as_rows(rows), "X")
-            self._scaling = Scaling.for_rule(rows, self.rule)
-            if not self.fit_intercept:
-                raise ValueError("the Winnows rescale the features, so they need fit_intercept")
-        x = self._scaled(rows)
-        self._model = recipe.model(x, self._labels.outputs)
-        self._optimizer = recipe.optimizer(self._model)
-        self.classes_, self.n_iter_ = self._labels.classes, 0
-        return x
-
-    def _scaled(self, rows: Any) -> torch.Tensor:
-        x = as_rows(self._scaling(rows) if self._scaling else rows)
-        return cast(x, self._dtype).to(require_device(self.device))
-
-    def _hold_out(self, data: list[Any], t: np.ndarray) -> list[list[Any]]:
-        held = math.ceil(require_amount(self.validation_fraction, "validation_fraction") * len(t))
-        if not 0 < held < len(t):
-            raise ValueError("validation_fraction must leave rows both to train and to validate on")
-        fewest = min(held, len(t) - held)
-        stratify = t.ndim == 1 and np.bincount(t).min() > 1 and fewest >= len(self.classes_)
-        parts = train_test_split(
-            np.arange(len(t)),
-            test_size=held,
-            stratify=t if stratify else None,
-            random_state=self._seed % 2**32,
+    def _begin(self, rows: Any) -> Learner:
+        state: Any = self.random_state
+        seed: Any = (
+            state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
         )
-        indices = (torch.from_numpy(np.sort(part)).to(data[0].device) for part in parts)
-        return [[None if one is None else take_rows(one, rows) for one in data] for rows in indices]
+        device = require_device(self.device)
+        self._learner = Learner(self._recipe(seed), rows, self._labels.outputs, device)
+        self.classes_ = self._labels.classes
+        return self._learner
 
-    def _loader(self, x: torch.Tensor, t: torch.Tensor, weight: torch.Tensor | None) -> Loader:
-        return self._recipe().loader(x, t, self._labels.outputs, weight)
-
-    def _train(self, loader: Loader, **options: Any) -> None:
-        loader.set_epoch(self.n_iter_)
+    def _train(self, loader: Loader, rows: Any, t: np.ndarray, **options: Any) -> Self:
         stop = None if self.keep == "average" else "converged"
-        options |= self._recipe().options() | {"distributed": False}
-        history = fit(self._model, loader, self._optimizer, stop=stop, curves=False, **options)
-        self.n_iter_ += history.epochs
-        self.converged_ = history.converged
-        weight = self._model.weight.detach().cpu().numpy().copy()
-        bias = (0 - self._model.threshold).cpu().numpy()
-        self.coef_, self.intercept_ = (
-            self._scaling.raw_model(weight, bias) if self._scaling else (weight, bias)
-        )
-
-    def _settle_ties(self, rows: Any, t: np.ndarray) -> Self:
-        """Move the intercept off a tie that training got right and `predict` rounds wrong."""
-        if not self.converged_:
-            return self
-        scores = self._linear(rows)
-        rounding = (
-            64 * np.finfo(scores.dtype).eps * max(abs(scores).max(), abs(self.intercept_).max())
-        )
-
-        def near_misses() -> np.ndarray:
-            scores, target = align(torch.from_numpy(self._linear(rows)), torch.from_numpy(t))
-            error = output_error(scores, target, None)
-            return error[(error * scores).sum(1) <= rounding].numpy()
-
-        if (error := near_misses()).any():
-            self.intercept_ = self.intercept_ - 2 * rounding * np.sign(error.sum(0))
-            self.converged_ = not near_misses().any()
+        self.converged_ = self._learner.train(loader, stop=stop, **options).converged
+        self.n_iter_ = self._learner.epochs
+        self.coef_, self.intercept_ = self._learner.raw_model()
+        if self.converged_:
+            self.intercept_, self.converged_ = settle_ties(rows, t, self.coef_, self.intercept_)
         return self
-
-    def _linear(self, rows: Any) -> np.ndarray:
-        scores = rows @ (self.coef_[0] if len(self.coef_) == 1 else self.coef_.T)
-        scores += self.intercept_
-        return scores
 
     def _scores(self, X: Any) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        rows = self._rows(X, reset=False)
-        with np.errstate(all="ignore"):
-            scores = self._linear(rows)
-            # A bad value in X shows in its row's scores, which spares a pass over X.
-            if np.isfinite(scores.sum()) or np.isfinite(scores).all():
-                return scores
-        require_finite(as_rows(rows), "X")
-        raise ValueError(f"the scores overflowed {scores.dtype}: scale the features down")
+        rows = indexed_safely(validated(self, X, reset=False))
+        return checked_scores(rows, self.coef_, self.intercept_)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return (rows,) scores for two classes, else (rows, classes).
@@ -309,17 +209,8 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return a label for each row, or a 0/1 column for each of several labels."""
-        scores = self._scores(X)
+        scores = self._scores(X)  # first, to tell an unfitted classifier's user so
         return self._labels.decode(scores)
-
-
-def _weights(sample_weight: Any, x: torch.Tensor) -> torch.Tensor | None:
-    if sample_weight is None:
-        return None
-    weight = as_tensor(sample_weight, "sample_weight").to(x.device)
-    weight = weight.expand(x.shape[0]) if weight.ndim == 0 else weight
-    require_row_weights(weight, x.shape[0])
-    return weight
 
 
 @contextmanager

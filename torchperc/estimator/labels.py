@@ -11,6 +11,7 @@ from sklearn.utils.validation import assert_all_finite, column_or_1d
 from torchperc.recipe import outputs_for
 
 _TABLE_SIZE = 2**16
+_SAMPLE_SIZE = 1000
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,12 @@ class Labels:
         y = _checked(y, rows)
         if y.ndim == 2:
             return cls.given(range(y.shape[1]), y), y > 0
-        if y.dtype.kind in "iub" and int(y.max()) - (low := int(y.min())) < _TABLE_SIZE:
-            # Counting is many times faster than sorting.
-            offsets = np.subtract(y, y.dtype.type(low), dtype=np.intp, casting="unsafe")
-            seen = np.bincount(offsets) > 0
-            classes = np.array([low + int(offset) for offset in seen.nonzero()[0]], y.dtype)
-            return cls(classes), offsets if seen.all() else (seen.cumsum() - 1)[offsets]
-        classes = np.unique(y)
-        check_classification_targets(classes if len(classes) < 20 else y)
-        return cls(classes), classes.searchsorted(y)
+        if y.dtype.kind in "iub" and (high := int(y.max())) - (low := int(y.min())) < _TABLE_SIZE:
+            classes, t = _by_counting(y, low, high)
+        else:
+            classes, t = _by_searching(y)
+            check_classification_targets(classes if len(classes) < 20 else y)
+        return cls(classes), t
 
     @classmethod
     def given(cls, classes: Any, y: Any) -> "Labels":
@@ -78,6 +76,27 @@ class Labels:
         if (unknown := class_weight.keys() - set(classes)) and set(classes) - class_weight.keys():
             raise ValueError(f"class_weight names {list(unknown)}, but the classes are {classes}")
         return {index: class_weight.get(label, 1.0) for index, label in enumerate(classes)}
+
+
+def _by_counting(y: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes of whole numbers from `low` to `high`, and each row's index."""
+    if low:
+        offsets = np.subtract(y, y.dtype.type(low), dtype=np.intp, casting="unsafe")
+    else:
+        offsets = np.ascontiguousarray(y, np.intp)
+    seen = np.bincount(offsets) > 0 if high - low > 1 else np.ones(high - low + 1, bool)
+    classes = np.array([low + int(offset) for offset in seen.nonzero()[0]], y.dtype)
+    return classes, offsets if seen.all() else (seen.cumsum() - 1)[offsets]
+
+
+def _by_searching(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes and each row's index. A sample shows most, which spares a sort."""
+    classes = np.unique(y[:: len(y) // _SAMPLE_SIZE + 1])
+    indices = classes.searchsorted(y)
+    if (unseen := classes.take(indices, mode="clip") != y).any():
+        classes = np.union1d(classes, y[unseen])
+        indices = classes.searchsorted(y)
+    return classes, indices
 
 
 def _checked(y: Any, rows: int) -> np.ndarray:
