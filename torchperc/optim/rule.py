@@ -2,20 +2,16 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
-from torchperc.arrays import as_rows, as_tensor, cast, linear, weighted_sums
+from torchperc.arrays import as_rows, as_tensor, cast, linear
 from torchperc.checks import (
-    assert_on_device,
     can_inspect,
-    is_autocasting,
-    overflow_error,
     require_amount,
     require_choice,
     require_features,
@@ -23,10 +19,15 @@ from torchperc.checks import (
     require_same_device,
 )
 from torchperc.loss import check_margin
-from torchperc.model import finite_scores
-from torchperc.targets import align, output_error
+from torchperc.optim.step import (
+    require_no_overflow,
+    summed_over_rows,
+    weighted_error,
+    without_autocast,
+)
 
 Group = dict[str, Any]
+Layer = list[tuple[Tensor, Group]]
 
 # torch wraps this method to hide it from its compiler, whose import would cost every script 1 s.
 _add_param_group = inspect.unwrap(Optimizer.add_param_group)
@@ -35,13 +36,19 @@ _add_param_group = inspect.unwrap(Optimizer.add_param_group)
 class Rule(Optimizer):
     """A mistake-driven rule for one linear layer: an (out, in) weight and at most one bias.
 
+    The step is z += lr·Σ (t − y)x, and then w = link(z). A subclass supplies that as `_moves`.
     Each parameter group has a step `lr`. The weight's group also sets `margin` and `reduction`,
-    which mean what they do in `perceptron_loss`. A subclass supplies `_moves`.
+    which mean what they do in `perceptron_loss`.
 
     Example:
-        >>> import torchperc as tp
-        >>> isinstance(tp.optim.Rosenblatt(tp.Perceptron(2).parameters()), Rule)
-        True
+        >>> from torchperc import Perceptron
+        >>> class BySign(Rule):
+        ...     def _moves(self, param, group, x, error, change):
+        ...         yield param, param + group["lr"] * change.sign()
+        >>> model, settings = Perceptron(2), {"lr": 1, "margin": None, "reduction": "sum"}
+        >>> BySign(model.parameters(), settings).step(x=[[3, -5]], t=[0])
+        >>> model.weight.tolist()
+        [[-1.0, 1.0]]
     """
 
     def __init__(self, params: ParamsT, defaults: Group) -> None:
@@ -60,7 +67,7 @@ class Rule(Optimizer):
         require_amount(group["lr"], "lr")
         require_choice(group["reduction"], "reduction", ("sum", "mean"))
 
-    def layer(self) -> list[tuple[Tensor, Group]]:
+    def layer(self) -> Layer:
         """Return the weight and then the bias, if there is one, each with its group."""
         found = [(param, group) for group in self.param_groups for param in group["params"]]
         found.sort(key=lambda entry: -entry[0].ndim)
@@ -121,30 +128,31 @@ class Rule(Optimizer):
             )
         if weight is None and _plainly_right(scores, t, settings["margin"]):
             return result
-        error = output_error(*align(finite_scores(x, scores), t), settings["margin"])
-        # Half precision cannot count past 256 or 2,048, so mistakes add up in at least float32.
-        error = error.to(torch.promote_types(x.dtype, torch.float32))
         if weight is not None:
-            weight = as_tensor(weight, "weight")
-            require_row_weights(weight, len(error))
-            error = error * weight.to(error)[:, None]
+            require_row_weights(weight := as_tensor(weight, "weight"), len(x))
+        error = weighted_error(x, scores, t, settings["margin"], weight)
         if can_inspect(error) and not error.any():
             return result
 
         x = cast(x, error.dtype)
         pull = error / -len(x) if settings["reduction"] == "mean" else -error
-        moves: list[tuple[Tensor, Tensor]] = []
-        with (
-            torch.autocast(x.device.type, enabled=False)
-            if is_autocasting(x.device)
-            else nullcontext()
-        ):
-            for param, group in layer:
-                if param.requires_grad:
-                    change = weighted_sums(pull, x) if param is matrix else pull.sum(0)
-                    moves += self._moves(param, group, x, error, change)
-        apply_moves(moves, layer)
+        with without_autocast(x.device):
+            changes = [summed_over_rows(param, pull, x) for param, _ in layer]
+            self._learn(layer, changes, x, error)
         return result
+
+    def _learn(self, layer: Layer, changes: Sequence[Tensor], x: Tensor, error: Tensor) -> None:
+        """Make the moves. They are checked first, so an overflow leaves the last good weights."""
+        moves: list[tuple[Tensor, Tensor]] = []
+        for (param, group), change in zip(layer, changes, strict=True):
+            if param.requires_grad:
+                for tensor, value in self._moves(param, group, x, error, change):
+                    if any(tensor is held for held, _ in layer):
+                        require_no_overflow(value.to(tensor.dtype))
+                    moves.append((tensor, value))
+        for tensor, value in moves:
+            tensor.copy_(value)
+        torch.clear_autocast_cache()  # it holds copies of the old weights
 
 
 def _batch(x: Any, t: Any, weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -163,20 +171,3 @@ def _plainly_right(scores: Tensor, t: Tensor, margin: float | None) -> bool:
         return False
     score, label = scores.item(), t.item()
     return label in (0, 1, -1) and (margin or 0) < (score if label > 0 else -score) < math.inf
-
-
-def apply_moves(moves: list[tuple[Tensor, Tensor]], layer: list[tuple[Tensor, Group]]) -> None:
-    """Write the new values. They are checked first, so an overflow leaves the last good weights."""
-    for tensor, value in moves:
-        if any(tensor is param for param, _ in layer):
-            _require_no_overflow(value.to(tensor.dtype))
-    for tensor, value in moves:
-        tensor.copy_(value)
-    torch.clear_autocast_cache()  # it holds copies of the old weights
-
-
-def _require_no_overflow(value: Tensor) -> None:
-    if not can_inspect(value):
-        assert_on_device(value.isfinite(), "the weights overflowed")
-    elif not math.isfinite(value.sum().item()) and not value.isfinite().all():
-        raise overflow_error(value.dtype)

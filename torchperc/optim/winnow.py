@@ -121,8 +121,7 @@ class Winnow(Rule):
         exponent, start = self.exponents(param, group)
         moved = torch.add(exponent, change, alpha=group["lr"])
         if group["variant"] == "winnow1":
-            demoted = weighted_sums((error > 0).to(x.dtype), positive_part(x)) > 0
-            moved = moved.masked_fill(demoted, -math.inf)
+            moved = moved.masked_fill(demoting_inputs(x, error) > 0, -math.inf)
         yield exponent, moved
         yield param, self.link(moved, start, group, param.dtype)
 
@@ -136,8 +135,9 @@ class Winnow(Rule):
                     self.state[param][name] = tensor.to(param.device, dtype, copy=True)
 
 
-def positive_part(x: Tensor) -> Tensor:
-    if not sparse.is_sparse(x):
-        return x.relu()
-    x = sparse.summed(x)
-    return sparse.with_values(x, x.values().relu())
+def demoting_inputs(x: Tensor, error: Tensor) -> Tensor:
+    """Return the (out, in) sums of the positive inputs of each unit's false positives."""
+    if sparse.is_sparse(x):
+        x = sparse.summed(x)
+    positive = sparse.with_values(x, x.values().relu()) if sparse.is_sparse(x) else x.relu()
+    return weighted_sums((error > 0).to(x.dtype), positive)

@@ -1,4 +1,13 @@
-"""The perceptron's theorems as functions: certificates, bounds, function classes and problems."""
+"""The perceptron's theorems as functions: certificates, bounds, function classes and problems.
+
+Data are (N, features) rows x with (N,) binary labels t. Bounds and certificates are exact.
+
+Example:
+    >>> from torchperc import theory
+    >>> x = theory.corners(2)
+    >>> theory.certify(x, theory.Nested.parse("x1 & x2")(x)).mistake_bound
+    51
+"""
 
 from torchperc.theory.bounds import (
     largest_nu,

@@ -12,6 +12,7 @@ from torch import Tensor
 from torchperc.atomic import write_atomically
 from torchperc.sparse import is_sparse
 from torchperc.training.data import Examples
+from torchperc.training.identity import differences, identity
 from torchperc.training.job import Job
 
 _FORMAT, _VERSION = "torchperc checkpoint", 1
@@ -23,7 +24,10 @@ def _checksum(tensor: Tensor) -> list[Any]:
     parts = [tensor]
     if is_sparse(tensor):
         parts = [tensor.crow_indices(), tensor.col_indices(), tensor.values()]
-    sums = (zlib.crc32(part.cpu().reshape(-1).view(torch.uint8).numpy().data) for part in parts)
+    sums = (
+        zlib.crc32(part.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+        for part in parts
+    )
     return [list(tensor.shape), *sums]
 
 
@@ -32,11 +36,7 @@ def _describe(examples: Examples | None) -> Any:
     if examples is None:
         return None
     if examples.rows:
-        return [
-            _checksum(part.contiguous() if not is_sparse(part) else part)
-            for part in examples.rows
-            if part is not None
-        ]
+        return [_checksum(part) for part in examples.rows if part is not None]
     source: Any = getattr(examples.loader, "dataset", examples.loader)
     name = str(getattr(source, "fingerprint", type(source).__name__))
     return [name, len(source) if hasattr(source, "__len__") else None]
@@ -44,24 +44,9 @@ def _describe(examples: Examples | None) -> Any:
 
 def _identity(job: Job, backend: str) -> dict[str, Any]:
     """Everything that must match for a checkpoint to be this run's."""
-    options = job.options
-    scheduled = {"lr", "momentum", "betas"} if options.scheduler else set()
-    groups = [
-        {name: repr(value) for name, value in group.items() if name not in {"params", *scheduled}}
-        for group in job.optimizer.param_groups
-    ]
-    settings = job.settings(backend)
-    return {name: settings[name] for name in settings.keys() - {"epochs", *scheduled}} | {
-        "data": _describe(job.training),
-        "validation data": _describe(job.validation),
-        "parameter shapes": [list(param.shape) for param in job.parameters],
-        "optimizer settings": groups,
-        "criterion": getattr(job.criterion, "__name__", type(job.criterion).__name__),
-        "scheduler": type(options.scheduler).__name__,
-        "class_weight": repr(options.class_weight),
-        "patience": options.patience,
-        "curves": options.curves,
-    }
+    scheduled = ("lr", "momentum", "betas") if job.options.scheduler else ()
+    data = {"data": _describe(job.training), "validation data": _describe(job.validation)}
+    return identity(job, backend, ignoring=("epochs", *scheduled)) | data
 
 
 class Checkpoint:
@@ -93,10 +78,9 @@ class Checkpoint:
         if saved["version"] > _VERSION:
             raise ValueError(f"{path} was written by a newer torchperc; upgrade to resume it")
         content = torch.load(io.BytesIO(body), map_location="cpu", weights_only=True)
-        identity = content["identity"]
-        if other := sorted(name for name in identity if identity[name] != self._identity[name]):
+        if other := differences(content["identity"], self._identity):
             raise ValueError(
-                f"the checkpoint {path} is from a run with other {', '.join(other)}; "
+                f"the checkpoint {path} is from a run with other {other}; "
                 "restore them, or name another checkpoint"
             )
         self.state = content["state"]

@@ -1,26 +1,38 @@
 """Gathers a run's state for a checkpoint, and puts it back."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import torch
 
 from torchperc.sampling import Loader
 from torchperc.streams import StreamLoader
-from torchperc.training.backends.base import Progress
+from torchperc.training.backends.base import Backend, Progress
 from torchperc.training.checkpoint import Checkpoint
 from torchperc.training.data import generators_of
-
-if TYPE_CHECKING:
-    from torchperc.training.driver import Driver
+from torchperc.training.job import Job
+from torchperc.training.keeping import Keeper
+from torchperc.training.recorder import Recorder
 
 _JUDGEMENTS = ("converged", "best_validation", "stale_epochs")
+
+
+class Run(Protocol):
+    """The parts of the driver that hold state."""
+
+    job: Job
+    backend: Backend
+    keeper: Keeper
+    recorder: Recorder
+    converged: bool
+    best_validation: float
+    stale_epochs: int
 
 
 class Resumer:
     """Making it starts the driver's backend, from the checkpoint's state if there is one."""
 
-    def __init__(self, driver: "Driver", checkpoint: Checkpoint) -> None:
+    def __init__(self, driver: Run, checkpoint: Checkpoint) -> None:
         self._driver, self._checkpoint = driver, checkpoint
         self._loader = driver.job.training.loader
         self._generators = generators_of(self._loader)

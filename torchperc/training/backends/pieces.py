@@ -9,6 +9,7 @@ from torchperc.sampling import Loader
 from torchperc.streams import Piece, StreamLoader, in_multiples
 from torchperc.training.backends.base import Backend, Progress
 from torchperc.training.backends.choice import choose_backend
+from torchperc.training.backends.relay import RelayBackend
 from torchperc.training.data import Batch, Examples, blocks
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
@@ -47,7 +48,7 @@ def _pieces(job: Job) -> Iterator[Piece]:
     return in_multiples(map(Piece.as_stored, blocks(loader.dataset, indices)), unit)
 
 
-class PiecewiseBackend(Backend):
+class PiecewiseBackend(RelayBackend):
     """The model, the optimizer and the average carry the run from one piece to the next."""
 
     name = "fused"
@@ -76,16 +77,5 @@ class PiecewiseBackend(Backend):
     def _learn(self, piece: Piece) -> None:
         backend = _backend_on(piece, self._job, self._average)
         backend.start(Progress(), None)
-        while not backend.advance(1, pause_when_clean=False):
-            pass
-        backend.publish()
+        self._run(backend, 1)
         self._progress = self._progress.after(len(piece.indices), backend.progress().mistakes)
-
-    def progress(self) -> Progress:
-        return self._progress
-
-    def anchor(self) -> list[Tensor]:
-        return []
-
-    def reload(self, mistakes: int = 0) -> None:
-        self._progress = self._progress.after(0, mistakes)

@@ -8,15 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchperc.arrays import cast, weighted_sums
-from torchperc.model import finite_scores
-from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
-from torchperc.optim.rule import apply_moves
-from torchperc.optim.winnow import positive_part
-from torchperc.targets import align, output_error
+from torchperc.arrays import cast
+from torchperc.optim import Rule
+from torchperc.optim.step import summed_over_rows, weighted_error, without_autocast
+from torchperc.optim.winnow import demoting_inputs
 from torchperc.training.backends.cpu.kernel_data import KernelData
 from torchperc.training.backends.cpu.kernel_sums import compiled_changes
-from torchperc.training.backends.torch_step import layer_input, weight_keyword
+from torchperc.training.backends.torch_step import STOCK_RULES, layer_input, weight_keyword
 from torchperc.training.data import Batch
 from torchperc.training.fitness import mistaken_rows
 from torchperc.training.job import Job
@@ -29,7 +27,7 @@ class _RuleSums:
     """Σ (t − y)x for each parameter, and for Winnow 1 the inputs that false positives had on."""
 
     def __init__(self, job: Job, rule: Rule) -> None:
-        if type(rule) not in (Rosenblatt, LNu, Winnow):
+        if type(rule) not in STOCK_RULES:
             raise ValueError(f"the steps of a {type(rule).__name__} cannot be summed from parts")
         self._job, self._rule, self.mean = job, rule, job.reduction == "mean"
         self._dtype = torch.promote_types(job.dtype, torch.float32)  # half cannot count far
@@ -40,17 +38,13 @@ class _RuleSums:
     @torch.no_grad()
     def add(self, part: Batch, sums: Sequence[Tensor]) -> Tensor:
         x, scores = layer_input(self._job, part.x)
-        error = output_error(*align(finite_scores(x, scores), part.t), self._job.margin)
-        error = error.to(self._dtype)
-        if part.weight is not None:
-            error = error * part.weight[:, None]
-        x = cast(x, self._dtype)
-        with torch.autocast(x.device.type, enabled=False):
-            sums[0].sub_(weighted_sums(error, x))
-        if len(sums) - self._demotes == 2:
-            sums[1].sub_(error.sum(0))
-        if self._demotes:
-            sums[-1].add_(weighted_sums((error > 0).to(x.dtype), positive_part(x)))
+        error = weighted_error(x, scores, part.t, self._job.margin, part.weight)
+        x = cast(x, error.dtype)
+        with without_autocast(x.device):
+            for (param, _), total in zip(self._rule.layer(), sums, strict=False):
+                total.sub_(summed_over_rows(param, error, x))
+            if self._demotes:
+                sums[-1].add_(demoting_inputs(x, error))
         return error.any(1).sum()
 
     def add_changes(self, changes: Sequence[Tensor], sums: Sequence[Tensor]) -> None:
@@ -67,13 +61,7 @@ class _RuleSums:
 
         @torch.no_grad()
         def move() -> None:
-            moves = [
-                move
-                for (param, group), change in zip(layer, sums, strict=False)
-                if param.requires_grad
-                for move in self._rule._moves(param, group, sums[-1], errors, change)
-            ]
-            apply_moves(moves, layer)
+            self._rule._learn(layer, sums[: len(layer)], sums[-1], errors)
 
         # Hooks and schedulers must see a call of `step`.
         self._rule.step(move, x=layer[0][0][:0], t=sums[0].new_empty(0))

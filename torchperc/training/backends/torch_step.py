@@ -16,6 +16,8 @@ from torchperc.training.fitness import fitness, mistaken_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
 
+STOCK_RULES = (Rosenblatt, LNu, Winnow)
+
 
 def torch_step(job: Job, batch: Batch, average: Average | None, clock: int) -> Tensor:
     """Step the optimizer on one batch, and return the number of mistakes before the step."""
@@ -65,7 +67,7 @@ def layer_input(job: Job, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _is_stock(rule: Rule) -> bool:
-    return type(rule) in (Rosenblatt, LNu, Winnow) and not has_altered_step(rule)
+    return type(rule) in STOCK_RULES and not has_altered_step(rule)
 
 
 def _rule_step(job: Job, batch: Batch) -> Tensor:

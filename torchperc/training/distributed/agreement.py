@@ -9,10 +9,12 @@ from torchperc.training.backends.allow_list import is_memoryless
 from torchperc.training.data import blocks
 from torchperc.training.distributed.group import GroupTeam
 from torchperc.training.distributed.mixing import mixes
+from torchperc.training.identity import differences, identity
 from torchperc.training.job import Job
 
 
 def _checksum(loader: Loader) -> int:
+    """Unlike a checkpoint's checksum, it reads mapped rows too, and at the speed of memory."""
     checksum = 0
     for block in blocks(loader.dataset, slice(0, len(loader.dataset))):
         for tensor in block:
@@ -23,18 +25,14 @@ def _checksum(loader: Loader) -> int:
 def _terms(job: Job, checkpointed: bool) -> dict[str, Any]:
     """Return all that decides which collective calls a rank makes, and what they mean."""
     options, loader = job.options, job.training.loader
-    tensors = [*job.parameters, *job.model.buffers()]
-    terms: dict[str, Any] = job.settings(options.backend) | {
-        "parameters": repr([(tuple(tensor.shape), tensor.requires_grad) for tensor in tensors]),
-        "optimizer settings": repr([group | {"params": 0} for group in job.optimizer.param_groups]),
-        "criterion": type(job.criterion).__name__,
-        "scheduler": type(options.scheduler).__name__,
+    terms = identity(job, options.backend) | {
+        "frozen parameters": [not param.requires_grad for param in job.parameters],
+        "buffer shapes": [list(buffer.shape) for buffer in job.model.buffers()],
         "validation": job.validation is not None,
         "hooks": is_memoryless(job),
         "checkpoint": checkpointed,
+        "stop": options.stop,
     }
-    for name in ("stop", "patience", "class_weight", "curves"):
-        terms[name] = repr(getattr(options, name))
     if isinstance(loader, Loader):
         return terms | {"data": _checksum(loader), "loader epoch": loader.epoch}
     own = {"data": "sharded", "order": None, "seed": None, "loader epoch": None}
@@ -45,9 +43,9 @@ def agree(job: Job, team: GroupTeam, *, checkpointed: bool) -> None:
     """Raise a ValueError on every rank if their jobs differ, and else take rank 0's weights."""
     first, *others = team.gather(_terms(job, checkpointed))
     for rank, terms in enumerate(others, 1):
-        if names := [name for name in first if first[name] != terms[name]]:
+        if names := differences(first, terms):
             raise ValueError(
-                f"ranks 0 and {rank} differ in {', '.join(names)}. Give every rank the same "
+                f"ranks 0 and {rank} differ in {names}. Give every rank the same "
                 "settings and the same torchperc.loader, or its own rows in another kind of "
                 "loader; or pass distributed=False to train each alone"
             )

@@ -8,6 +8,7 @@ from torch import Tensor
 from torchperc.optim import Rule, Winnow
 from torchperc.sampling import Loader
 from torchperc.training.backends.base import Backend, Progress
+from torchperc.training.backends.relay import RelayBackend
 from torchperc.training.distributed.group import GroupTeam
 from torchperc.training.distributed.shard import own_job
 from torchperc.training.job import Job
@@ -20,7 +21,7 @@ def mixes(job: Job) -> bool:
     return getattr(job.training.loader, "batch_size", None) == 1
 
 
-class MixingBackend(Backend):
+class MixingBackend(RelayBackend):
     """Drives the backend that `choose` picks for this rank's shard."""
 
     def __init__(
@@ -46,9 +47,7 @@ class MixingBackend(Backend):
         start = [*(z.to(torch.float64, copy=True) for z in self._mixed()), *self._weight_sums()]
         count = self._average.count if self._average else 0
         with self._team.deferring():
-            while not self._own.advance(epoch, pause_when_clean=False):
-                pass
-            self._own.publish()
+            self._run(self._own, epoch)
         after = self._own.progress()
         own_rows = after.examples - before.examples
         counts = torch.tensor([own_rows, after.mistakes - before.mistakes, own_rows > 0]).double()
@@ -104,15 +103,9 @@ class MixingBackend(Backend):
         if not plain_sgd and not isinstance(optimizer, Rule):
             optimizer.load_state_dict(self._team.from_first(optimizer.state_dict()))
 
-    def progress(self) -> Progress:
-        return self._progress
-
-    def anchor(self) -> list[Tensor]:
-        return []
-
     def surely_misses_a_row(self) -> bool:
         return self._own.surely_misses_a_row()
 
     def reload(self, mistakes: int = 0) -> None:
-        self._progress = self._progress.after(0, mistakes)
+        super().reload(mistakes)
         self._own.reload()
