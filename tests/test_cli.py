@@ -11,7 +11,7 @@ import pytest
 import torchperc as tp
 from tests.problems import scalars
 from torchperc.cli import main
-from torchperc.files import database
+from torchperc.files import parsed
 from torchperc.recipe import RULES
 
 
@@ -139,7 +139,7 @@ def test_predict_reproduces_the_training_accuracy(run, kind, rule, monkeypatch):
     labels = write_mixed(kind)
     options = ["--rule", rule, "--epochs", "3", "--patience", "2", "--out", "m", "--json"]
     facts = json.loads(run("train", "data", *options)[1])
-    monkeypatch.setattr(database, "CHUNK_VALUES", 300)
+    monkeypatch.setattr(parsed, "CHUNK_VALUES", 300)
     header, *predicted = run("predict", "m", "data")[1].splitlines()
     assert (header, facts["classes"]) == ("prediction", [-1, 1, 2])
     assert np.mean(np.array(predicted) == labels) == facts["train_accuracy"] > 0.4

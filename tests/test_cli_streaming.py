@@ -13,7 +13,7 @@ import pytest
 import torchperc as tp
 from experiments.benchmark.distributed import run_on_loopback
 from torchperc.cli import main
-from torchperc.files import database, limits, spool, streaming
+from torchperc.files import database, limits, parsed, spool, streaming
 from torchperc.recipe import default_epochs
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
@@ -36,7 +36,7 @@ def write_sorted(path, rows=1500, classes=2, seed=0):
 def run(tmp_path, monkeypatch, capfd):
     """Run a command with tiny blocks and chunks, and return its output or its error."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(database, "CHUNK_VALUES", 10_000)
+    monkeypatch.setattr(parsed, "CHUNK_VALUES", 10_000)
     monkeypatch.setattr(spool, "BLOCK_BYTES", 2**9)
     monkeypatch.setattr(spool, "CHUNK_BYTES", 2**14)
     (tmp_path / "scratch").mkdir()
@@ -143,7 +143,7 @@ def test_refusals(run, monkeypatch):
 def test_rows_stream_when_they_or_their_one_hot_columns_are_large(run, tmp_path, monkeypatch):
     (tmp_path / "hot.csv").write_text("".join(f"w{i % 200},{i % 2}\n" for i in range(2000)))
     write_sorted(tmp_path / "long.csv", rows=10_000)
-    monkeypatch.setattr(streaming, "memory", lambda: 2**20)
+    monkeypatch.setattr(streaming, "comfortable", lambda: 2**20 // 6)
     for name, expected in {"two": False, "hot": True, "long": True}.items():
         assert run(f"train {name}.csv --epochs 1 --json")["streamed"] is expected
 

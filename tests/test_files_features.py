@@ -5,7 +5,7 @@ import pytest
 
 from tests.files import refused, writer
 from torchperc import read_examples
-from torchperc.files import database, limits
+from torchperc.files import limits, parsed
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_empty_and_constant_columns_are_left_out(write):
 
 
 def test_standardising_is_exact_across_chunks_and_far_from_zero(write, monkeypatch):
-    monkeypatch.setattr(database, "CHUNK_VALUES", 100)
+    monkeypatch.setattr(parsed, "CHUNK_VALUES", 100)
     x = np.random.default_rng(0).normal(size=(200, 2)) + np.array([1e9, 0])
     text = "".join(f"{a},{b},{i % 2}\n" for i, (a, b) in enumerate(x.tolist()))
     found = read_examples(write(text), standardise=True).x

@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import islice
 
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 # Among words these are values, such as the class beside "+".
 NUMBER_GAPS = GAPS | {"-", "none"}
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,4})?", re.ASCII)
+NUMBER = re.compile(r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d{1,4})?+", re.ASCII)
 # Meant as a number: 1,5 or $3 or (4.9) or 7 kg, an infinity, or a spreadsheet's #DIV/0!.
 _MISSPELLED_NUMBER = re.compile(
     r"[^\w<>]{0,4}(\d[\d,'’_\s]*(\.\d*)?|\d{1,3}(\.\d{3})+(,\d+)?|\.\d+)([eEdD][-+−]?\d+)?"
@@ -42,7 +43,8 @@ def is_word(cell: str) -> bool:
 
 def holds_numbers(cells: Sequence[str]) -> bool:
     """Say whether at least half of the filled cells are meant as numbers."""
-    if 2 * len(list(filter(NUMBER.fullmatch, cells))) >= len(cells):  # the quick, usual case
+    half = (len(cells) + 1) // 2
+    if len(list(islice(filter(NUMBER.fullmatch, cells), half))) == half:  # the quick, usual case
         return True
     filled = [cell for cell in cells if cell.strip().casefold() not in NUMBER_GAPS]
     return 2 * sum(map(is_word, filled)) <= len(filled)
@@ -60,4 +62,5 @@ def listing(items: Iterable[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, in the plural if need be."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from torchperc.files.classes import class_values, labelled
 from torchperc.files.features import Features
-from torchperc.files.limits import memory, require_memory
+from torchperc.files.limits import comfortable, memory, require_memory
 from torchperc.files.schema import Schema
 from torchperc.files.source import Chunk, Source
 from torchperc.files.survey import Survey, open_survey
@@ -117,6 +117,7 @@ def read_examples(
 
 def load(survey: Survey, held_out: HeldOut | None, room: int) -> Callable[[], Examples]:
     """Read the rows into `room` bytes. Encode them later, once the parser's memory is free."""
+    survey.source.room = min(room, comfortable())
     chunks, store = _in_memory(survey.source, survey.chunks(), room)
     kept, t = list[Chunk](), list[np.ndarray]()
 

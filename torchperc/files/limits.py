@@ -17,6 +17,7 @@ class TooLargeError(ValueError):
 
 
 def require_at_most(count: int, limit: int, what: str) -> None:
+    """Refuse a count that is past its limit."""
     if count > limit:
         raise ValueError(f"has {count:,} {what}, and the limit is {limit:,}.")
 
@@ -28,6 +29,11 @@ def require_memory(size: int, room: int | None = None) -> None:
         raise TooLargeError(
             f"has {size:,} MB of values to hold in memory, and the limit is {room:,}."
         )
+
+
+def comfortable() -> int:
+    """Return the bytes that rows may take if they are to be copied a few times, beside torch."""
+    return memory() // 6
 
 
 def memory() -> int:

@@ -18,10 +18,11 @@ from typing import IO
 
 import duckdb
 
-from torchperc.files.database import Parquet, connect
+from torchperc.files.database import connect
 from torchperc.files.delimited import Delimited
 from torchperc.files.libsvm import Libsvm
 from torchperc.files.npz import Npz
+from torchperc.files.parquet import Parquet
 from torchperc.files.records import head, lines_of
 from torchperc.files.source import Dialect, Hints, Source
 
@@ -37,14 +38,18 @@ def open_source(path: str | PathLike[str], dialect: Dialect, hints: Hints) -> It
         try:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="torchperc-")))
             file = _plain_file(path, folder)
+            source: Source
             if _starts_with(file, b"PK\x03\x04"):
-                yield Npz(file, hints)
+                source = Npz(file, hints)
             elif _starts_with(file, b"PAR1\x15"):
-                yield Parquet(stack.enter_context(closing(connect(folder))), file)
+                source = Parquet(stack.enter_context(closing(connect(folder))), file)
             elif _is_libsvm(file, dialect):
-                yield Libsvm(file, dialect)
+                source = Libsvm(file, dialect)
             else:
-                yield Delimited(stack.enter_context(closing(connect(folder))), file, dialect, hints)
+                source = Delimited(
+                    stack.enter_context(closing(connect(folder))), file, dialect, hints
+                )
+            yield stack.enter_context(closing(source))
         except UnicodeError:
             fix = "Pass --encoding, such as cp1252 or utf-16."
             raise ValueError(f"{name}: is not {dialect.encoding.upper()} text.\n{fix}") from None

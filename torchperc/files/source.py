@@ -104,9 +104,11 @@ class Source(ABC):
         names: Those names, with "column 3" and so on where there is none.
         notes: What was passed over or assumed, as sentences for a summary.
         rows: How many there are, known from the first chunk on if there are columns of numbers.
+        room: The bytes that the parsed file may take in memory. A larger one waits on disk.
     """
 
     rows = 0
+    room = 0
     header_guessed = False
     decimal_comma = False
     columns_are_fixed = False  # by a training file
@@ -126,6 +128,9 @@ class Source(ABC):
     @abstractmethod
     def chunks(self, numbers: list[int], text: list[int]) -> Iterator[Chunk]:
         """Make one pass over these columns. A word among the numbers is a ValueError."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free the parsed rows. The names and the notes stay."""
 
     def row_name(self, row: int) -> str:
         """Say where a row is, for a message."""

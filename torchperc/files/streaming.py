@@ -10,13 +10,10 @@ import numpy as np
 
 from torchperc.files.classes import labelled
 from torchperc.files.examples import Examples, HeldOut, load
-from torchperc.files.limits import TooLargeError, memory
+from torchperc.files.limits import TooLargeError, comfortable
 from torchperc.files.source import Chunk
 from torchperc.files.spool import Spool
 from torchperc.files.survey import Survey, open_survey
-
-# Holding rows out and Winnow's scaling both copy the rows, and torch needs room too.
-_COPIES = 6
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ def read_or_spool(
         encode = None
         if not stream:
             with suppress(TooLargeError):
-                encode = load(survey, holdout.in_memory if holdout else None, memory() // _COPIES)
+                encode = load(survey, holdout.in_memory if holdout else None, comfortable())
         if not encode:
             return _spooled(survey, holdout)
     return encode()

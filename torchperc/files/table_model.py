@@ -8,9 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from torchperc.files.features import Features
+from torchperc.files.limits import comfortable
 from torchperc.files.opening import open_source
 from torchperc.files.schema import Schema
 from torchperc.files.source import Dialect
+
+_MOST_HELD = 2**28  # bytes: predictions need no more than a chunk at a time
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class TableModel:
     ) -> Iterator[np.ndarray]:
         """Yield class indices chunk by chunk, and then tell `note` what was passed over."""
         with open_source(path, Dialect(**dialect), self.schema.hints(labelled=False)) as source:
+            source.room = min(_MOST_HELD, comfortable())
             for chunk in self.schema.chunks(source, labelled=False):
                 yield self.classify(self.schema.features.encode(chunk))
         if note:
