@@ -206,6 +206,8 @@ def a_mismatch_is_an_error_on_every_rank(folder):
         ("differ in seed", tp.loader(X, T, seed=int(odd)), {}),
         ("differ in batch_size", DataLoader(TensorDataset(X, T), 1 + odd), {}),
         ("differ in epochs", tp.loader(X, T), {"epochs": 1 + odd}),
+        ("differ in class_weight", tp.loader(X, T), {"class_weight": {0: 1, 1: 1 + odd}}),
+        ("differ in stop", tp.loader(X, T), {"stop": "cycling" if odd else "converged"}),
         ("differ in checkpoint", tp.loader(X, T), {"checkpoint": folder / "no" if odd else None}),
         ("takes 9 features", tp.loader(X[:, odd:], T), {}),
         ("NaN", Items((X, T), (X * (torch.nan if odd else 1), T)), {}),

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import accumulate
 from typing import Any
@@ -29,7 +30,7 @@ def _require_enumerable(n: int) -> None:
 
 
 def corners(n: int) -> Tensor:
-    """Return the 2ⁿ rows of bits in counting order, with x₁ the lowest bit.
+    """Return the (2ⁿ, n) rows of bits in counting order, with x₁ the lowest bit.
 
     Example:
         >>> corners(2).tolist()
@@ -38,6 +39,14 @@ def corners(n: int) -> Tensor:
     _require_enumerable(n)
     numbers = np.arange(2**n, dtype="<u4").view(np.uint8).reshape(-1, 4)
     return torch.from_numpy(np.unpackbits(numbers, axis=1, count=n, bitorder="little"))
+
+
+def labelled_by(target: Callable[[Tensor], Any], x: Tensor) -> Tensor:
+    """Return the (N,) bool labels that a function gives to (N, n) rows."""
+    t = positives(as_tensor(target(x), "the labels")).flatten()
+    if len(t) != len(x):
+        raise ValueError(f"the target gave {len(t)} labels for {len(x)} rows")
+    return t
 
 
 def _in_integers(unit: Any) -> tuple[list[int], int]:
@@ -118,9 +127,7 @@ def exact_error(hypothesis: Any, target: Any) -> Fraction:
     weights, threshold = _in_integers(hypothesis)
     n = len(weights)
     if callable(target) and not isinstance(target, Nested | nn.Module):
-        truth = positives(as_tensor(target(corners(n).float()), "the labels")).numpy().ravel()
-        if len(truth) != 2**n:
-            raise ValueError(f"the target gave {len(truth)} labels for {2**n} rows")
+        truth = labelled_by(target, corners(n).float()).numpy()
     elif (size := len(as_unit(target).weights)) != n:
         raise ValueError(f"the hypothesis has {n} weights, but the target has {size}")
     elif isinstance(target, Nested):

@@ -75,7 +75,7 @@ def survival_length(j: int, epsilon: float, delta: float) -> int:
 
 @dataclass(frozen=True)
 class PacResult:
-    """With probability at least 1 − `delta`, the error of `model` is at most `epsilon`.
+    """What `pac_learn` found: Pr[the error of `model` ≤ `epsilon`] ≥ 1 − `delta`.
 
     Attributes:
         reached: Whether the stopping rule fired. If the examples ran out first, `model` is the
@@ -103,10 +103,11 @@ def pac_learn(
 ) -> PacResult:
     """Run Rosenblatt's rule from zero until hypothesis j gets Lⱼ examples in a row right.
 
-    The guarantee holds for any distribution and any target, if the examples are fresh and i.i.d.
+    With Lⱼ = ⌈ln(j(j + 1)/δ)/ε⌉, its error is at most ε with probability at least 1 − δ. That holds
+    for any distribution and any target, if the examples are fresh and i.i.d.
 
     Args:
-        stream: Gives (x, t) chunks on the CPU, as `UniformCube` does.
+        stream: Gives chunks of (N, n) rows and (N,) labels on the CPU, as `UniformCube` does.
         epsilon: The error to reach.
         delta: The chance allowed for returning a worse model.
         max_examples: The budget.

@@ -24,7 +24,7 @@ _HASTAD_ORDERS = {
 
 
 class Problem(TensorDataset):
-    """A TensorDataset of float32 rows `x` and their 0/1 labels `t`.
+    """A TensorDataset of (N, n) float32 rows `x` and their (N,) 0/1 labels `t`.
 
     Example:
         >>> Problem([[0], [1]], [False, True]).t
@@ -54,9 +54,9 @@ def unit_vectors(random: np.random.Generator, rows: int, n: int) -> np.ndarray:
 
 
 def with_margin(rows: int, n: int, margin: float, seed: int = 0) -> Problem:
-    """Return points of the unit sphere that keep `margin` from a random plane through 0.
+    """Return (rows, n) points of the unit sphere with |u·x| ≥ `margin`, for a random unit u.
 
-    Uniform points that are nearer move out to that distance, so many lie right on the margin.
+    The label is u·x > 0. Uniform points that are nearer move out, so many lie right on the margin.
 
     Example:
         >>> from torchperc.theory import certify
@@ -75,7 +75,7 @@ def with_margin(rows: int, n: int, margin: float, seed: int = 0) -> Problem:
 
 
 def disjunction(rows: int, n: int, k: int, seed: int = 0, *, negated: int = 0) -> Problem:
-    """Return random bits, labelled by x₁ | … | x_k with the first `negated` literals negated.
+    """Return (rows, n) random bits, labelled by x₁ | … | x_k with the first `negated` negated.
 
     Each literal and each other bit is 1 with chance 1 − 2^(−1/k), which balances the labels.
 
@@ -115,7 +115,7 @@ def hard_disjunction(n: int, k: int, *, threshold_one: bool = False) -> Problem:
 
 
 def odd_max_bit(n: int) -> Problem:
-    """Return the cube in counting order, labelled 1 where the highest set bit has an odd index.
+    """Return the (2ⁿ, n) `corners`, labelled 1 where the highest set bit has an odd index.
 
     Whole weights for it grow like the Fibonacci numbers.
 
@@ -138,9 +138,10 @@ def sylvester(n: int) -> Tensor:
 
 
 def hastad(n: int) -> Problem:
-    """Return {−1, 1}ⁿ, labelled by the sign of the last nonzero h·x over the Hadamard rows h.
+    """Return all (2ⁿ, n) rows of ±1, labelled by the last nonzero h·x over the Hadamard rows h.
 
-    This function, in the style of Håstad's, needs very large weights. n is 2, 4, 8 or 16.
+    The label is 1 where that is positive. This function, in the style of Håstad's, needs very
+    large weights. n is 2, 4, 8 or 16.
 
     Example:
         >>> hastad(2).t.tolist()

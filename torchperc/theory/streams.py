@@ -12,7 +12,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from torchperc.arrays import as_tensor
 from torchperc.checks import require_count
-from torchperc.targets import positives
+from torchperc.theory.cube import labelled_by
 from torchperc.theory.problems import Problem, require_size, sylvester, unit_vectors
 from torchperc.theory.units import bias_first
 
@@ -21,6 +21,8 @@ Chunk = tuple[Tensor, Tensor]
 
 class Stream(IterableDataset):
     """Fresh i.i.d. examples. Every pass gives the same ones, and only one chunk is ever held.
+
+    A chunk is a pair of (N, n) float32 rows and their (N,) 0/1 labels.
 
     Args:
         n: The length of a row.
@@ -62,7 +64,7 @@ class Stream(IterableDataset):
 
 
 class UniformCube(Stream):
-    """Uniform rows of n bits, labelled by `target`: a `Nested`, a `Perceptron` or a function.
+    """Uniform (N, n) rows of bits, labelled by `target`: a `Nested`, a `Perceptron` or a function.
 
     The options are those of `Stream`.
 
@@ -82,10 +84,7 @@ class UniformCube(Stream):
         bits = np.unpackbits(np.frombuffer(random.bytes(size // 8 + 1), np.uint8), count=size)
         x = torch.from_numpy(bits.astype(np.float32)).view(self.chunk, self.n)
         label = getattr(self.target, "predict", self.target)  # calling a model gives scores
-        t = positives(as_tensor(label(x), "the labels")).flatten()
-        if len(t) != len(x):
-            raise ValueError(f"the target gave {len(t)} labels for {len(x)} rows")
-        return x, t.long()
+        return x, labelled_by(label, x).long()
 
 
 class UniformSphere(Stream):
