@@ -13,6 +13,7 @@ from torchperc.files.limits import comfortable, memory, require_memory
 from torchperc.files.schema import Schema
 from torchperc.files.source import Chunk, Source
 from torchperc.files.survey import Survey, open_survey
+from torchperc.files.threads import map_ahead
 
 HeldOut = Callable[[np.ndarray], Sequence[int]]
 
@@ -174,6 +175,6 @@ def _encoded(chunks: Iterable[Chunk], rows: int, features: Features, store: np.n
     # Without one-hot columns, writing over the numbers never gets ahead of reading them.
     fits = not features.categories and size <= len(store)
     x, start = (store[:size] if fits else np.empty(size)).reshape(rows, -1), 0
-    for chunk in chunks:
-        x[start : (start := start + len(chunk.rows))] = features.encode(chunk)
+    for part in map_ahead(features.encode, chunks):
+        x[start : (start := start + len(part))] = part
     return x

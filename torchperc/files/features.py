@@ -1,7 +1,7 @@
 """From columns to features, with figures learned from the training rows alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from torchperc.files.cells import category_key, counted, holds_measures, holds_numbers, listing
 from torchperc.files.classes import codes
 from torchperc.files.source import Chunk
+from torchperc.files.threads import map_ahead
 
 MAX_CATEGORIES = 1000
 WORD_BUCKETS = 2**18
@@ -119,11 +120,13 @@ class FeatureTally:
         self._indices: tuple[int, int] | None = None
 
     def add(self, chunks: Iterable[Chunk]) -> Self:
-        for chunk in chunks:
-            if not len(chunk.rows):
-                continue
+        """Count these rows in. Their sums are taken on threads, and added up in order."""
+        for chunk, sums in map_ahead(self._sums, self._with_origins(chunks)):
             self._rows += len(chunk.rows)
-            self._add_numbers(chunk.numbers)
+            self._count += sums[0]
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._sum += sums[1]
+                self._squares += sums[2]
             for values, cells in zip(self._values, chunk.text, strict=False):
                 if len(values) <= MAX_CATEGORIES:
                     for cell, count in Counter(cells.tolist()).items():
@@ -133,18 +136,24 @@ class FeatureTally:
                 self._indices = min(first, int(used.min())), max(end, int(used.max()) + 1)
         return self
 
-    def _add_numbers(self, x: np.ndarray) -> None:
-        gaps = np.isnan(x)
-        if len(new := np.flatnonzero(np.isnan(self._origin))):
-            self._origin[new] = x[gaps[:, new].argmin(0), new]
-        self._count += len(x)
+    def _with_origins(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Yield the chunks that have rows, each once its columns' first values are noted."""
+        for chunk in chunks:
+            if len(x := chunk.numbers):
+                new = np.flatnonzero(np.isnan(self._origin))
+                self._origin[new] = x[np.isnan(x[:, new]).argmin(0), new]
+                yield chunk
+
+    def _sums(self, chunk: Chunk) -> tuple[Chunk, list[Any]]:
+        """Return the chunk, with each column's count of values, their sum and their squares'."""
+        x, count = chunk.numbers, len(chunk.rows)
         with np.errstate(over="ignore", invalid="ignore"):
             distances = x - self._origin
-            if gaps.any():
+            if (gaps := np.isnan(x)).any():
                 distances[gaps] = 0
-                self._count -= gaps.sum(0)
-            self._sum += np.einsum("ij->j", distances)
-            self._squares += np.einsum("ij,ij->j", distances, distances)
+                count -= gaps.sum(0)
+            squares = np.einsum("ij,ij->j", distances, distances)
+            return chunk, [count, np.einsum("ij->j", distances), squares]
 
     def mostly_numbers(self) -> list[str]:
         """Name the columns of words in which many different numbers turned up after all."""

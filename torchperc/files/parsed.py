@@ -84,7 +84,7 @@ class Arrays(Parsed):
 
     def numbers(self, rows: range) -> np.ndarray:
         parts = [column[rows.start : rows.stop] for column in self._numbers]
-        return np.array(parts).reshape(self.width, len(rows)).T.copy()
+        return np.stack(parts, axis=1) if parts else np.empty((len(rows), 0))
 
     def text(self, rows: range) -> list[np.ndarray]:
         return [column[rows.start : rows.stop] for column in self._text]
