@@ -66,7 +66,7 @@ def test_the_loss_and_predictions_stay_on_a_fake_cuda_device(target_shape):
 @pytest.mark.parametrize("name", ["sgd", "rosenblatt", "winnow2"])
 def test_and_250_times_has_no_sync_for_each_example(device, name, monkeypatch):
     # The CPU stands in for a GPU once it declines to read values for free.
-    for module in ("checks", "loss", "model", "targets", "optim.rule"):
+    for module in ("checks", "loss", "model", "targets", "optim.rule", "optim.step"):
         monkeypatch.setattr(f"torchperc.{module}.can_inspect", lambda values: False)
     monkeypatch.setattr("torchperc.training.recorder._PROGRESS_SECONDS", 1e9)
     aten, syncs = torch.ops.aten, []

@@ -13,6 +13,7 @@ from torchperc.kernels.vector import (
     STACK_VECTORS,
     add,
     add_difference,
+    four_totals,
     lanes,
     load,
     load_first,
@@ -92,8 +93,9 @@ def dots(
             prefetch(x, min(there, end))
             there += pace
             sums = _add_products(load(x, here + k * width), weights, offsets, k * width, sums)
+        totals = four_totals(sums)
         for k in range(4):
-            out[np.uint64(outputs[k])] = total(sums[k], False)
+            out[np.uint64(outputs[k])] = totals[k]
     prefetch(x, min(there, end))
     prefetch(x, end)
 

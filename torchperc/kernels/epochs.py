@@ -14,22 +14,21 @@ from torchperc.kernels.order import draw
 from torchperc.kernels.scan import scan, scan_batch, scan_classic
 from torchperc.kernels.state import ADDITIVE, ANCHOR, WEIGHT
 from torchperc.kernels.step import clock_at, penalise, take_step, z_plane
+from torchperc.kernels.vector import lanes, load, store
 
 
 @inlined
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for output in range(len(source)):
-        for j in range(source.shape[1]):
-            target[output, j] = source[output, j]
+    for j in range(0, source.size, lanes(source)):
+        store(target, j, load(source, j))
 
 
 @inlined
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
-    for output in range(len(first)):
-        for j in range(first.shape[1]):
-            if first[output, j] != second[output, j]:
-                return False
-    return True
+    j = 0
+    while j < first.size and first.flat[j] == second.flat[j]:
+        j += 1
+    return j == first.size
 
 
 @inlined

@@ -12,7 +12,13 @@ from numba.core import event
 from numba.extending import overload
 
 # Kernels allocate nothing, so reference counting (_nrt) would only slow their inner loops.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 _SOURCE_DIGEST = zlib.crc32(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -62,9 +68,7 @@ def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small function into each of its callers."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(
-        function
-    )
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def pasted(function: Callable[..., Any]) -> Callable[..., Any]:

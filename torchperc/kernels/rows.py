@@ -10,7 +10,7 @@ import numpy as np
 
 from torchperc.kernels import csr, dense
 from torchperc.kernels.jit import by_layout, inlined
-from torchperc.kernels.vector import lanes
+from torchperc.kernels.vector import choose, lanes
 
 dot = by_layout(dense.dot, csr.dot)
 dots = by_layout(dense.dots, csr.dots)
@@ -50,11 +50,11 @@ def score_row(x: Any, row: int, weights: np.ndarray, upcoming: int, scores: np.n
         scores[0] = dot(x, row, weights[0], halves, upcoming)
     else:
         dots(x, row, weights, halves, upcoming, scores)
-    finite = True
+    poison = scores.dtype.type(0)
     for output in range(len(weights)):
         scores[output] += weights[output, bias]
-        finite &= abs(scores[output]) < np.inf
-    return finite
+        poison += scores[output] - scores[output]
+    return poison == 0
 
 
 @inlined
@@ -72,18 +72,16 @@ def judge(
             unmet += wrong
         return unmet
 
-    truth, best = np.uint64(classes[np.uint64(row)]), scores.dtype.type(-np.inf)
-    own, scores[truth] = scores[truth], best
-    for output in range(len(scores)):
-        best = max(best, scores[output])
-    rival = 0
-    if not own - best > margin:
-        for output in range(len(scores) - 1, -1, -1):
-            rival = output if scores[output] == best else rival
-    scores[truth] = own
-    # The lowest class wins a tie.
-    if is_right(scores.dtype.type(1), own - best, margin, ties_fire & (np.int64(truth) < rival)):
+    truth, rival, best = np.int64(classes[np.uint64(row)]), 0, scores.dtype.type(-np.inf)
+    for other in range(len(scores) - 1):
+        index = other + (other >= truth)
+        score = scores[np.uint64(index)]
+        rival = choose(score > best, index, rival)  # the lowest class wins a tie
+        best = score if score > best else best
+    lead = scores[np.uint64(truth)] - best
+    if is_right(scores.dtype.type(1), lead, margin, ties_fire & (truth < rival)):
         return 0
     for output in range(len(scores)):
-        pull[output] = (output == np.int64(truth)) - (output == rival)
+        pull[output] = 0
+    pull[np.uint64(truth)], pull[np.uint64(rival)] = 1, -1
     return 1

@@ -182,13 +182,19 @@ def scan(data: Any, span: Any, learner: Any, run: Any) -> int:
         if not row_weight:
             continue
         mistakes += 1
+        # Listed without a branch, over the scores, since which outputs move cannot be predicted.
+        moving = 0
         for output in range(len(weights)):
+            scores[np.uint64(moving)] = output
+            moving += pull[output] != 0
+        for k in range(moving):
+            output = int(scores[k])
             size, weight = pull[output] * row_weight, weights[output]
-            if size and direct:
+            if direct:
                 add_row(x, row, weight, halves_of(state), size * real(run.rate), lag[output], clock)
                 change = size * real(run.bias_rate)
                 weight[place] = moved_bias(weight[place], change, lag[output], place, clock)
-            elif size:
+            else:
                 gather(x, row, output, size, learner, run)
         if not direct:
             if not run.pending:

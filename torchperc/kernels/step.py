@@ -11,6 +11,7 @@ from torchperc.kernels.jit import inlined, subroutine
 from torchperc.kernels.link import link_one, relink
 from torchperc.kernels.rows import add_row, bias_column, entry, halves_of, length
 from torchperc.kernels.state import ADDITIVE, CHANGE, DIRTY, EXPONENT, START, WEIGHT, WINNOW1
+from torchperc.kernels.vector import add_difference, lanes, load, multiply_add, splat, store
 
 
 @inlined
@@ -56,8 +57,8 @@ def gather(x: Any, row: int, output: int, pull: Any, learner: Any, run: Any) -> 
 def _account(lag: np.ndarray, clock: float, weight: np.ndarray) -> None:
     """Called with −clock before a change and +clock after it, adds clock·Δw to the lag."""
     if clock:
-        for j in range(len(weight)):
-            lag[j] += clock * weight[j]
+        for j in range(0, len(weight), lanes(weight)):
+            add_difference(lag, j, clock, load(weight, j), splat(weight, 0))
 
 
 @inlined
@@ -84,9 +85,11 @@ def _step_output(learner: Any, output: int, share: Any, clock: float, run: Any) 
     z, change, real = state[z_plane(run), output], state[CHANGE, output], state.dtype.type
     bias, rate = bias_column(state), real(run.rate)
     _account(lag[output], -clock, state[WEIGHT, output])
-    for j in range(bias):
-        z[j] = z[j] + rate * (share * change[j]) if rate else z[j]
-        change[j] = 0
+    for j in range(0, bias, lanes(z)):
+        if rate:
+            mean = multiply_add(splat(z, share), load(change, j), splat(z, -0.0))
+            store(z, j, multiply_add(splat(z, rate), mean, load(z, j)))
+        store(change, j, splat(z, 0))
     z[bias] += real(run.bias_rate) * (share * change[bias])
     change[bias] = 0
     if run.link != ADDITIVE:

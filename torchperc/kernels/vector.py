@@ -221,6 +221,44 @@ def total(_: Any, vector: Any, low_half_only: Any) -> Signature:
 
 
 @intrinsic
+def four_totals(_: Any, vectors: Any) -> Signature:
+    """The sum of the lanes of each of four vectors, in under half the steps of four `total`s."""
+    vector = vectors.dtype
+    result = types.UniTuple(vector.element, 4)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def halved(first: Any, second: Any, count: int, run: int) -> Any:
+            """Add the halves of each of the first `count` runs of lanes in two vectors."""
+            low = [start + k for start in range(0, count * run, run) for k in range(run // 2)]
+            halves = (low, [index + run // 2 for index in low])
+            return builder.fadd(
+                *(builder.shuffle_vector(first, second, _indices(h)) for h in halves)
+            )
+
+        (a, b, c, d), run = cgutils.unpack_tuple(builder, args[0]), vector.lanes
+        value = halved(halved(a, b, 2, run), halved(c, d, 2, run), 4, run // 2)
+        run //= 4
+        while run > 1:
+            value, run = halved(value, value, 4, run), run // 2
+        sums = [builder.extract_element(value, _INT32(k)) for k in range(4)]
+        return context.make_tuple(builder, result, sums)
+
+    return result(vectors), emit
+
+
+@intrinsic
+def choose(_: Any, test: Any, first: Any, second: Any) -> Signature:
+    """`first if test else second`, which LLVM is told not to turn into a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
 def float_from_bits(_: Any, bits: Any) -> Signature:
     """The float64 that has the bits of an int64."""
 

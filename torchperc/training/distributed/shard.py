@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from torchperc.kernels.order import FIXED, IID, PERMUTE, SHUFFLE, draw
+from torchperc.kernels.order import FIXED, IID, PERMUTE, SHUFFLE, draw, whole_epoch
 from torchperc.sampling import Loader, OrderSampler
 from torchperc.training.data import Examples
 from torchperc.training.job import Job
@@ -18,8 +18,8 @@ class _ShardSampler(OrderSampler):
 
     def __init__(self, whole: OrderSampler, team: Team) -> None:
         rows = len(whole.t)
-        dealt, own = np.empty(rows, np.int32), np.zeros(rows, bool)
-        draw(dealt, SHUFFLE, whole.seed, -1, 0, rows)  # an epoch that no run uses
+        dealt = whole_epoch(rows, SHUFFLE, whole.seed, -1)  # an epoch that no run uses
+        own = np.zeros(rows, bool)
         own[dealt[team.share(rows)]] = True
         self._rows = whole.indices(0)[own] if whole.kind == FIXED else np.flatnonzero(own)
         self._rows = self._rows.astype(np.int32)
@@ -31,7 +31,10 @@ class _ShardSampler(OrderSampler):
 
     def fill(self, order: np.ndarray, epoch: int) -> None:
         """Write an epoch's rows. Shuffling them in place costs a fraction of looking them up."""
-        order[:] = self._rows.take(self._drawn(IID, epoch)) if self.kind == IID else self._rows
+        if self.kind == IID:
+            self._rows.take(whole_epoch(len(order), IID, self.seed, epoch), out=order)
+        else:
+            order[:] = self._rows
         if self.kind == SHUFFLE:
             draw(order, PERMUTE, self.seed, epoch, 0, len(order))
 
