@@ -10,6 +10,8 @@ from torch import Tensor
 
 from torchperc.sparse import is_sparse
 
+_ONE_THREAD_VALUES = 2**20  # NumPy has checked this many before torch's threads are awake
+
 
 def can_inspect(values: Tensor) -> bool:
     """Whether reading a value is free. On a GPU it is a sync, and it breaks a compiled graph."""
@@ -29,11 +31,17 @@ def require_all(condition: Tensor, message: str) -> None:
         raise ValueError(message)
 
 
+def _surely_finite(values: Tensor) -> bool:
+    plain = type(values) is Tensor and values.dtype in (torch.float32, torch.float64)
+    if plain and can_inspect(values) and values.numel() <= _ONE_THREAD_VALUES:
+        return bool(np.isfinite(values.numpy(force=True)).all())
+    return math.isfinite(values.sum().item())  # the fastest pass, and finite only if every term is
+
+
 def require_finite(values: Tensor, name: str) -> None:
     """Raise a ValueError that locates the first NaN or infinity."""
     stored = values.values() if is_sparse(values) else values
-    # A sum is the fastest pass, and is finite only if every term is.
-    if not stored.is_floating_point() or math.isfinite(stored.sum().item()):
+    if not stored.is_floating_point() or _surely_finite(stored):
         return
     bad = ~stored.isfinite()
     if bad.any():

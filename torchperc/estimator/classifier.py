@@ -41,7 +41,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
         patience: If set, hold out `validation_fraction` of the rows, and stop once their error
             has not improved for this many epochs.
         random_state: Fixes the order.
-        n_jobs: Threads for the passes that check and evaluate the data; by default torch's.
+        n_jobs: The most threads to use; by default torch's. It changes no result.
         device: The torch device to train on.
 
     Attributes:

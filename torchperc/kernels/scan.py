@@ -167,7 +167,7 @@ def scan(data: Any, span: Any, learner: Any, run: Any) -> int:
     """Any outputs and any link. It steps only once `run.mistakes_per_step` have gathered."""
     x = data[0]
     order, start, stop = span
-    state, lag, scratch = learner[:3]
+    state, lag, scratch, _, _, missed = learner
     weights, scores, pull = state[WEIGHT], scratch[SCORES], scratch[PULL]
     real, place = state.dtype.type, bias_column(state)
     direct = run.link == ADDITIVE and run.mistakes_per_step == 1
@@ -182,6 +182,8 @@ def scan(data: Any, span: Any, learner: Any, run: Any) -> int:
         if not row_weight:
             continue
         mistakes += 1
+        if len(missed):
+            missed[np.uint64(position)] = True
         # Listed without a branch, over the scores, since which outputs move cannot be predicted.
         moving = 0
         for output in range(len(weights)):

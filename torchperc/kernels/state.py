@@ -1,6 +1,6 @@
 """The arrays in which the training kernel keeps a run.
 
-`learner` is the tuple (state, lag, scratch, touched, powers):
+`learner` is the tuple (state, lag, scratch, touched, powers, missed):
 
 - `state` is (planes, outputs, width), with a plane for each name below. A row holds the weights,
   zeros up to a whole number of vectors, then the bias at the start of a last vector.
@@ -9,6 +9,7 @@
 - `scratch` is (3, outputs), with a row for each of SCORES, PULL and DIRTY.
 - `touched` lists the (output, column) pairs that sparse mistakes have changed since the last step.
 - `powers` is `link.whole_powers`.
+- `missed`, unless it is empty, has a flag for each position in the order, set at a mistake.
 """
 
 import numpy as np

@@ -35,7 +35,7 @@ def moved_bias(bias: Any, change: Any, lag: np.ndarray, place: int, clock: float
 @inlined
 def gather(x: Any, row: int, output: int, pull: Any, learner: Any, run: Any) -> None:
     """Add pull·x[row] to an output's coming step."""
-    state, lag, scratch, touched, _ = learner
+    state, lag, scratch, touched, _, _ = learner
     change, entries = state[CHANGE, output], length(x, row)
     add_row(x, row, change, halves_of(change), pull, lag[output], 0.0)
     change[bias_column(change)] += pull
@@ -63,7 +63,7 @@ def _account(lag: np.ndarray, clock: float, weight: np.ndarray) -> None:
 
 @inlined
 def _step_touched(learner: Any, share: Any, clock: float, run: Any) -> None:
-    state, lag, _, touched, powers = learner
+    state, lag, _, touched, powers, _ = learner
     z, real = state[z_plane(run)], state.dtype.type
     for index in range(run.touched):
         output, j = touched[index, 0], touched[index, 1]
@@ -81,7 +81,7 @@ def _step_touched(learner: Any, share: Any, clock: float, run: Any) -> None:
 
 @inlined
 def _step_output(learner: Any, output: int, share: Any, clock: float, run: Any) -> None:
-    state, lag, _, _, powers = learner
+    state, lag, _, _, powers, _ = learner
     z, change, real = state[z_plane(run), output], state[CHANGE, output], state.dtype.type
     bias, rate = bias_column(state), real(run.rate)
     _account(lag[output], -clock, state[WEIGHT, output])
@@ -100,7 +100,7 @@ def _step_output(learner: Any, output: int, share: Any, clock: float, run: Any) 
 @subroutine
 def take_step(learner: Any, batch_rows: int, clock: float, run: Any) -> None:
     """Apply the mistakes gathered from a batch of `batch_rows` rows."""
-    state, _, scratch, touched, _ = learner
+    state, _, scratch, touched, _, _ = learner
     share = state.dtype.type(1 / batch_rows if run.mean else 1)
     listed = run.touched <= len(touched)
     if listed:
@@ -115,7 +115,7 @@ def take_step(learner: Any, batch_rows: int, clock: float, run: Any) -> None:
 @subroutine
 def penalise(learner: Any, rows: int, clock: float, run: Any) -> None:
     """Shrink z, but not the bias, by the penalty that `rows` rows have earned."""
-    state, lag, _, _, powers = learner
+    state, lag, _, _, powers, _ = learner
     real, steps = state.dtype.type, rows / run.batch_size if run.mean else rows
     factor, cut = real((1 - run.rate * run.l2) ** steps), real(run.rate * run.l1 * steps)
     for output in range(state.shape[1]):

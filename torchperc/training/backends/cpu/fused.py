@@ -10,6 +10,7 @@ from torchperc.training.backends.base import Backend, Progress
 from torchperc.training.backends.cpu.kernel_data import KernelData
 from torchperc.training.backends.cpu.kernel_state import KernelState
 from torchperc.training.backends.cpu.kernel_sums import changes, repays_sharing
+from torchperc.training.backends.cpu.output_groups import learn_in_groups, output_groups
 from torchperc.training.backends.cpu.snapshots import Snapshots
 from torchperc.training.backends.cpu.upcoming_order import UpcomingOrder
 from torchperc.training.backends.torch_step import take_empty_step
@@ -40,6 +41,7 @@ class FusedBackend(Backend):
         self._shares_batches = not self._state.run["mistakes_per_step"] and repays_sharing(
             self._state, self._data, job.order.batch_size
         )
+        self._groups = output_groups(self._state, self._data, job.order.length, self._row_budget)
 
     def start(self, progress: Progress, anchor: list[Tensor] | None) -> None:
         if has_scheduler(self._job.optimizer):
@@ -68,7 +70,8 @@ class FusedBackend(Backend):
         if self._snapshots.due(run["snapshots"]):
             self.flush()
         try:
-            row_budget = self._share_batch() if self._shares_batches else self._row_budget
+            shares = self._shares_batches or self._groups
+            row_budget = self._share_rows() if shares else self._row_budget
             if row_budget:
                 kernels.train(
                     self._data.arrays,
@@ -98,20 +101,23 @@ class FusedBackend(Backend):
             if run["epochs"] + 1 < self._job.epochs:
                 self._upcoming.draw_following()
 
-    def _share_batch(self) -> int:
-        """Sum a stretch of the batch on every core, and return how many rows the kernel gets.
+    def _share_rows(self) -> int:
+        """Do a stretch of rows on every core, and return how many the kernel then gets.
 
-        That is the batch's last row, once it is reached, so that the kernel takes the step.
+        That is the last row of the batch or epoch, once it is reached, so that the kernel ends it.
         """
-        order, run = self._order, self._state.run
-        start, size = int(run["position"]), order.batch_size
+        order, state, run = self._order, self._state, self._state.run
+        start, size = int(run["position"]), order.length if self._groups else order.batch_size
         last = min(start - start % size + size, order.length) - 1
         stop = min(start + self._row_budget, last)
         if start < stop:
             epoch = int(run["first_epoch"] + run["epochs"])
             draw(self._indices, int(run["order_kind"]), order.seed, epoch, start, stop)
             rows = self._indices[start:stop]
-            self._state.add_gathered(*changes(self._state, self._data, rows), len(rows))
+            if self._groups:
+                learn_in_groups(self._groups, state, self._indices, len(rows), self._snapshots.log)
+            else:
+                state.add_gathered(*changes(state, self._data, rows), len(rows))
         return int(stop == last)
 
     def progress(self) -> Progress:

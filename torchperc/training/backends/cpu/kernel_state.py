@@ -32,6 +32,7 @@ class KernelState:
     Attributes:
         learner: The tuple that `kernels.state` describes.
         runs: An array of one RUN record, of which `run` is a view.
+        live_planes: The planes that hold what has been learned.
         columns: Where the weight and the bias are in a plane.
     """
 
@@ -42,6 +43,7 @@ class KernelState:
         (outputs, features), lanes = weight.shape, VECTOR_BYTES // weight.itemsize
         padded = -(-features // lanes) * lanes
         self.columns = (slice(features), padded)
+        self.live_planes = [layout.WEIGHT, *[layout.EXPONENT, layout.START] * bool(self._winnow)]
 
         self.runs = np.zeros(1, layout.RUN)
         self.run = self.runs[0]
@@ -63,6 +65,7 @@ class KernelState:
             np.zeros((3, outputs), weight.dtype),
             np.empty((listed, 2), np.int64),
             whole_powers(alpha) if alpha else np.empty(0),
+            np.empty(0, bool),
         )
 
     def _set_rule(self, order: Order) -> None:
@@ -134,26 +137,29 @@ class KernelState:
     def blank_copy(self) -> tuple[Any, np.ndarray]:
         """Return a `learner` and `runs` with these weights and this rule, but no progress."""
         planes, runs = aligned_zeros(self._planes.shape, self._planes.dtype), self.runs.copy()
-        for plane in (layout.EXPONENT, layout.START) if self._winnow else ():
+        for plane in self.live_planes:
             planes[plane] = self._planes[plane]
-        planes[layout.WEIGHT] = self.weights
         runs[layout.PROGRESS] = 0
-        _, lag, scratch, touched, powers = self.learner
-        return (planes, lag, np.zeros_like(scratch), touched[:0], powers), runs
+        _, lag, scratch, touched, powers, missed = self.learner
+        return (planes, lag, np.zeros_like(scratch), touched[:0], powers, missed), runs
 
     def add_gathered(self, change: np.ndarray, mistakes: int, rows: int) -> None:
         """Move on within a batch, as if the kernel had gathered this from its next rows."""
-        run, (planes, _, scratch, touched, _) = self.run, self.learner
+        run, (planes, _, scratch, touched, _, _) = self.run, self.learner
         with np.errstate(over="ignore"):  # `is_finite` finds it after the step
             planes[layout.CHANGE] += change
         scratch[layout.DIRTY, change.any(1)] = 1
         if not run["pending"]:
             run["pending_since"] = run["position"]
-        if not run["position"]:
-            run["epoch_mistakes"] = 0
-        for count in ("mistakes", "epoch_mistakes", "pending"):
-            run[count] += mistakes
+        run["pending"] += mistakes
         run["touched"] = len(touched) + 1
+        self.move_on(rows, mistakes)
+
+    def move_on(self, rows: int, mistakes: int) -> None:
+        """Count rows of the present epoch that were learned outside the kernel's own run."""
+        run = self.run
+        run["epoch_mistakes"] = mistakes + (run["epoch_mistakes"] if run["position"] else 0)
+        run["mistakes"] += mistakes
         run["position"] += rows
 
     def is_finite(self) -> bool:
