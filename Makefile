@@ -9,11 +9,12 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
 
+# torch's idle threads would otherwise spin on the cores that the other test processes need.
 test: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 benchmark: $(VENV)/.peers
 	$(BIN)/python -m experiments.benchmark $(ARGS)
