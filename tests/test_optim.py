@@ -139,3 +139,25 @@ def test_bad_input_moves_no_weight(call, message):
     with pytest.raises(ValueError, match=message):
         call(model.parameters())
     assert weights(model) == [0, 0, 0]
+
+
+def test_a_new_rule_needs_only_its_moves_and_its_own_settings(tmp_path):
+    class Halved(tp.optim.Rule):
+        def _moves(self, param, group, x, error, change):
+            yield param, param + group["lr"] * change / 2
+
+    def run(variant):
+        model = tp.Perceptron(2)
+        rule, rows = Halved(model.parameters(), {"variant": variant}), tp.loader(*AND, 1, "ordered")
+        return tp.fit(model, rows, rule, epochs=9, checkpoint=tmp_path / "run")
+
+    assert run("soft").mistakes == 11
+    with pytest.raises(ValueError, match="other optimizer settings"):
+        run("hard")
+
+
+@pytest.mark.parametrize(("rule", "name"), [(tp.optim.LNu, "nu"), (tp.optim.Winnow, "alpha")])
+@pytest.mark.parametrize("value", ["balanced", None])
+def test_a_setting_that_is_no_number_is_named(rule, name, value):
+    with pytest.raises(ValueError, match=f"{name} must be a finite number above"):
+        rule(tp.Perceptron(2).parameters(), value)

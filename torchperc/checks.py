@@ -78,6 +78,12 @@ def require_amount(value: Any, name: str) -> float:
     return float(value)
 
 
+def require_above(value: Any, name: str, bound: float) -> None:
+    """Raise a ValueError unless `value` is a finite number above `bound`."""
+    if isinstance(value, str) or value is None or not bound < value < math.inf:
+        raise ValueError(f"{name} must be a finite number above {bound}, not {value!r}")
+
+
 def require_row_weights(weight: Tensor, rows: int) -> None:
     """Raise a ValueError unless there is one finite weight of at least 0 for each row."""
     if weight.shape != (rows,):

@@ -1,12 +1,12 @@
 """The rules whose link is the identity."""
 
-import math
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
+from torchperc.checks import require_above
 from torchperc.optim.rule import Group, Rule
 
 
@@ -60,8 +60,7 @@ class LNu(Rosenblatt):
     def __init__(
         self, params: ParamsT, nu: float, *, margin: float | None = None, reduction: str = "sum"
     ) -> None:
-        if not 0 < nu < math.inf:
-            raise ValueError(f"nu must be a finite number above 0, not {nu!r}")
+        require_above(nu, "nu", 0)
         super().__init__(params, nu, margin=margin, reduction=reduction)
 
     def add_param_group(self, param_group: Group) -> None:

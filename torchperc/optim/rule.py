@@ -40,19 +40,24 @@ class Rule(Optimizer):
     Each parameter group has a step `lr`. The weight's group also sets `margin` and `reduction`,
     which mean what they do in `perceptron_loss`.
 
+    Args:
+        params: The parameters of a `Perceptron` or an `nn.Linear`.
+        defaults: Each group's settings, the subclass's own included. Unless given here, `lr` is
+            1, `margin` is None and `reduction` is "sum".
+
     Example:
         >>> from torchperc import Perceptron
         >>> class BySign(Rule):
         ...     def _moves(self, param, group, x, error, change):
         ...         yield param, param + group["lr"] * change.sign()
-        >>> model, settings = Perceptron(2), {"lr": 1, "margin": None, "reduction": "sum"}
-        >>> BySign(model.parameters(), settings).step(x=[[3, -5]], t=[0])
+        >>> model = Perceptron(2)
+        >>> BySign(model.parameters()).step(x=[[3, -5]], t=[0])
         >>> model.weight.tolist()
         [[-1.0, 1.0]]
     """
 
-    def __init__(self, params: ParamsT, defaults: Group) -> None:
-        super().__init__(params, defaults)
+    def __init__(self, params: ParamsT, defaults: Group | None = None) -> None:
+        super().__init__(params, {"lr": 1.0, "margin": None, "reduction": "sum"} | (defaults or {}))
         self.layer()
 
     def add_param_group(self, param_group: Group) -> None:
@@ -87,7 +92,7 @@ class Rule(Optimizer):
 
         `error` is y − t for the rows of `x`.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a `_moves` method; see optim.Rule")
 
     @torch.no_grad()
     def step(

@@ -10,7 +10,7 @@ from torch.optim.optimizer import ParamsT
 
 from torchperc import sparse
 from torchperc.arrays import weighted_sums
-from torchperc.checks import require_choice
+from torchperc.checks import require_above, require_choice
 from torchperc.optim.rule import Group, Rule
 
 VARIANTS = ("winnow1", "winnow2", "balanced")
@@ -58,8 +58,7 @@ class Winnow(Rule):
     def _check_group(self, group: Group) -> None:
         super()._check_group(group)
         require_choice(group["variant"], "variant", VARIANTS)
-        if not 1 < group["alpha"] < math.inf:
-            raise ValueError(f"alpha must be a finite number above 1, not {group['alpha']!r}")
+        require_above(group["alpha"], "alpha", 1)
 
     def _check_start(self, *, allow_zeros: bool) -> None:
         (weight, group), *bias = self.layer()

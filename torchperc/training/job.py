@@ -190,7 +190,7 @@ class Job:
             "model": type(self.model).__name__,
             "optimizer": type(self.optimizer).__name__,
             "variant": str(group.get("variant", "none")),
-            "alpha": float(group["alpha"]) if "variant" in group else 0.0,
+            "alpha": float(group.get("alpha", 0)) if "variant" in group else 0.0,
             "lr": float(group.get("initial_lr", group.get("lr", 0))),
             "momentum": float(group.get("momentum", 0)),
             "margin": "none" if self.margin is None else f"{self.margin:g}",

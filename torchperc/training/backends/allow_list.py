@@ -18,6 +18,7 @@ from torchperc.sparse import is_sparse
 from torchperc.training.arguments import MODULE_HOOKS, is_altered
 from torchperc.training.job import Job
 
+STOCK_RULES = (Rosenblatt, LNu, Winnow)
 _SGD_EXTRAS = ("momentum", "weight_decay", "maximize", "differentiable")
 _TRITON_DEVICES = ("cuda",)
 # From about here, a torch step's few dozen launches should cost less than its rows would in turn.
@@ -55,8 +56,8 @@ def _learner_objections(job: Job) -> Iterator[str]:
     model, optimizer, criterion = job.model, job.optimizer, job.criterion
     if type(model) not in (Perceptron, nn.Linear):
         yield f"the model is a {type(model).__name__}, not a Perceptron or nn.Linear"
-    if type(optimizer) not in (Rosenblatt, LNu, Winnow, torch.optim.SGD):
-        yield f"the optimizer is {type(optimizer).__name__}, not a torchperc rule or plain SGD"
+    if type(optimizer) not in (*STOCK_RULES, torch.optim.SGD):
+        yield f"the optimizer is {type(optimizer).__name__}, not a built-in rule or plain SGD"
     if type(criterion) is not PerceptronLoss:
         yield "the criterion is not a PerceptronLoss"
     for extra in _SGD_EXTRAS:

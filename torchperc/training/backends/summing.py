@@ -12,9 +12,10 @@ from torchperc.arrays import cast
 from torchperc.optim import Rule
 from torchperc.optim.step import summed_over_rows, weighted_error, without_autocast
 from torchperc.optim.winnow import demoting_inputs
+from torchperc.training.backends.allow_list import STOCK_RULES
 from torchperc.training.backends.cpu.kernel_data import KernelData
 from torchperc.training.backends.cpu.kernel_sums import compiled_changes
-from torchperc.training.backends.torch_step import STOCK_RULES, layer_input, weight_keyword
+from torchperc.training.backends.torch_step import layer_input, weight_keyword
 from torchperc.training.data import Batch
 from torchperc.training.fitness import mistaken_rows
 from torchperc.training.job import Job

@@ -9,14 +9,12 @@ from torch import Tensor
 from torchperc.arrays import cast, linear
 from torchperc.checks import require_all, require_features
 from torchperc.model import finite_scores
-from torchperc.optim import LNu, Rosenblatt, Rule, Winnow
-from torchperc.training.backends.allow_list import has_altered_step
+from torchperc.optim import Rule
+from torchperc.training.backends.allow_list import STOCK_RULES, has_altered_step
 from torchperc.training.data import Batch
 from torchperc.training.fitness import fitness, mistaken_rows
 from torchperc.training.job import Job
 from torchperc.training.keeping import Average
-
-STOCK_RULES = (Rosenblatt, LNu, Winnow)
 
 
 def torch_step(job: Job, batch: Batch, average: Average | None, clock: int) -> Tensor:
