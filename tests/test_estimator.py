@@ -247,3 +247,15 @@ def test_the_result_does_not_depend_on_threads():
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         PerceptronClassifier(**settings).fit(*arrays(AND))
+
+
+@pytest.mark.parametrize("change", [{"rule": "balanced-winnow"}, {"fit_intercept": False}])
+def test_partial_fit_refuses_a_setting_that_it_would_ignore(change):
+    classifier = PerceptronClassifier().fit([[0], [1]], [0, 1]).set_params(**change)
+    with pytest.raises(ValueError, match="cannot change"):
+        classifier.partial_fit([[0], [1]], [0, 1])
+
+
+def test_a_missing_label_is_named():
+    with pytest.raises(ValueError, match="has NoneType, str"):
+        PerceptronClassifier().fit([[0], [1], [2]], ["a", None, "b"])

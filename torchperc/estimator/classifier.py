@@ -147,7 +147,7 @@ class PerceptronClassifier(ClassifierMixin, BaseEstimator):
             if first:
                 self._labels = Labels.given(classes, y)
             t = self._labels.encode(y, rows.shape[0])
-            if first and "winnow" in self.rule and len(t) < _FEWEST_TO_SCALE:
+            if first and self.rule in ("winnow", "balanced-winnow") and len(t) < _FEWEST_TO_SCALE:
                 raise ValueError(
                     "Winnow takes its scaling from the first call of partial_fit, "
                     f"so give that call at least {_FEWEST_TO_SCALE} typical rows"

@@ -34,7 +34,11 @@ class Labels:
         if y.dtype.kind in "iub" and (high := int(y.max())) - (low := int(y.min())) < _TABLE_SIZE:
             classes, t = _by_counting(y, low, high)
         else:
-            classes, t = _by_searching(y)
+            try:
+                classes, t = _by_searching(y)
+            except TypeError:
+                kinds = ", ".join(sorted({type(label).__name__ for label in y}))
+                raise ValueError(f"y needs labels of one sortable type, but has {kinds}") from None
             check_classification_targets(classes if len(classes) < 20 else y)
         return cls(classes), t
 

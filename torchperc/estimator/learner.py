@@ -45,6 +45,8 @@ class Learner:
 
     def go_on(self, recipe: Recipe, rows: Any) -> None:
         """Take up the present settings, and any features that these rows are the first to vary."""
+        if (recipe.rule, recipe.bias) != (self.recipe.rule, self.recipe.bias):
+            raise ValueError("partial_fit cannot change the rule or fit_intercept: call fit")
         self.recipe = recipe
         self._optimizer.param_groups[0]["lr"] = recipe.lr
         if self._scaling:
