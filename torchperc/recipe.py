@@ -43,6 +43,12 @@ class Recipe:
         multiclass: "argmax", or "ovr" for one-vs-rest.
 
     The others are as for `loader`, `PerceptronLoss` and `fit`.
+
+    Example:
+        >>> recipe = Recipe("winnow", alpha=1.5)
+        >>> model = recipe.model(torch.zeros(10, 3))
+        >>> model.threshold.tolist(), recipe.optimizer(model).defaults["alpha"]
+        ([3.0], 1.5)
     """
 
     rule: str = "rosenblatt"
@@ -90,6 +96,7 @@ class Recipe:
         return t
 
     def optimizer(self, model: Perceptron) -> Optimizer:
+        """Return the rule's optimizer for a model from `model`."""
         params = model.parameters()
         if self.rule == "lnu":
             return LNu(params, DEFAULT_NU if self.lr is None else self.lr)
