@@ -280,3 +280,23 @@ def test_cuda_equals_the_cpu(name):
     x, t = bits(30, 11)
     on_gpu, _ = train(name, x.cuda(), t.cuda(), batch_size=7, order="shuffle", epochs=4)
     assert weights(on_gpu) == weights(train(name, x, t, batch_size=7, order="shuffle", epochs=4)[0])
+
+
+def test_two_batches_in_a_list_are_not_taken_for_rows_and_targets():
+    model, rule = learner("rosenblatt", 2)
+    batches = list(DataLoader(TensorDataset(*AND), 2))
+    history = tp.fit(model, batches, rule, epochs=20, validation=batches)
+    assert history.curves["validation/error_rate"][-1] == 0
+
+
+def test_rows_and_targets_in_place_of_a_loader_are_explained():
+    model, rule = learner("rosenblatt", 2)
+    with pytest.raises(TypeError, match=r"pass torchperc.loader\(x, t\)"):
+        tp.fit(model, AND, rule, epochs=1)
+
+
+@pytest.mark.parametrize("observers", [tp.Observer(), [tp.Observer], [print]])
+def test_observers_are_checked_before_a_log_is_begun(observers, tmp_path):
+    with pytest.raises(TypeError, match="list of Observer instances"):
+        train("rosenblatt", *AND, observers=observers, log_dir=tmp_path)
+    assert not any(tmp_path.iterdir())

@@ -19,7 +19,7 @@ from torchperc.training.distributed.group import GroupTeam, team_and_module
 from torchperc.training.driver import Driver
 from torchperc.training.history import History
 from torchperc.training.job import Job
-from torchperc.training.observer import Observer
+from torchperc.training.observer import Observer, checked_observers
 from torchperc.training.options import Options
 
 if TYPE_CHECKING:
@@ -108,12 +108,13 @@ def fit(
             backend=backend,
         )
         job = Job(model, loader, optimizer, options, team)
+        listeners = checked_observers(observers)
     if isinstance(team, GroupTeam):
         agree(job, team, checkpointed=checkpoint is not None)
     with team.together():
         driver = Driver(job)
     saved = None if checkpoint is None else _open_checkpoint(checkpoint, job, driver.backend.name)
-    listeners, folder = [*observers], None
+    folder = None
     with team.together():
         if team.rank == 0:
             listeners.append(ProgressBar(job.epochs))

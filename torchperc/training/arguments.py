@@ -39,7 +39,10 @@ def is_empty(loader: DataLoader) -> bool:
 
 def holds_batches(items: tuple[Any, ...] | list[Any]) -> bool:
     """Tell a list of (x, t) batches from one (x, t) pair."""
-    return len(items) != 2 or (isinstance(items[0], tuple) and hasattr(items[0][0], "shape"))
+    return len(items) != 2 or all(
+        isinstance(one, tuple | list) and len(one) in (2, 3) and getattr(one[0], "ndim", 0)
+        for one in items
+    )
 
 
 def check_kinds(model: Any, loader: Any, optimizer: Any) -> None:
@@ -52,6 +55,8 @@ def check_kinds(model: Any, loader: Any, optimizer: Any) -> None:
         return
     if isinstance(loader, TensorDataset):
         raise TypeError("fit takes a loader, which sets the order: pass torchperc.loader(dataset)")
+    if isinstance(loader, tuple | list) and len(loader) == 2 and hasattr(loader[0], "shape"):
+        raise TypeError("fit takes a loader, which sets the order: pass torchperc.loader(x, t)")
     if isinstance(loader, Iterator) or not isinstance(loader, Iterable) or hasattr(loader, "shape"):
         raise TypeError(
             "loader must give (x, t) batches on every pass, as torchperc.loader(x, t) does; "

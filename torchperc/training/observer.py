@@ -1,5 +1,8 @@
 """The interface through which `fit` reports, without knowing who listens."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from torchperc.training.history import Curves
@@ -38,8 +41,15 @@ class Observer:
     def recorded(self, points: Curves, weights: np.ndarray | None) -> None:
         """Take the newest points of all the curves."""
 
-    def flush(self) -> None:
-        """A checkpoint is about to be saved: write out what has been recorded."""
-
     def close(self) -> None:
         """The run has ended, perhaps by an error or Ctrl-C."""
+
+
+def checked_observers(given: Any) -> list[Observer]:
+    """Return a new list of the observers, which need only have the methods."""
+    observers = list(given) if isinstance(given, Iterable) else None
+    if observers is None or any(
+        isinstance(one, type) or not hasattr(one, "recorded") for one in observers
+    ):
+        raise TypeError(f"observers must be a list of Observer instances, not {given!r}")
+    return observers

@@ -84,11 +84,6 @@ class Recorder:
         """Put an earlier part of the run before what is to come."""
         self._pieces = [curves] if curves else []
 
-    def sync(self) -> None:
-        """Have the observers write out all that they have been given."""
-        for observer in self._observers:
-            observer.flush()
-
     def curves(self) -> Curves:
         """Join the points. A curve that an observer began only on resuming is NaN before that."""
         pieces = self._pieces

@@ -64,7 +64,6 @@ class Resumer:
         driver.backend.flush()
         began = time.monotonic()
         driver.backend.publish()
-        driver.recorder.sync()
         curves = driver.recorder.curves()
         state = {
             "progress": driver.backend.progress()._asdict(),
