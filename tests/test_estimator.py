@@ -259,3 +259,10 @@ def test_partial_fit_refuses_a_setting_that_it_would_ignore(change):
 def test_a_missing_label_is_named():
     with pytest.raises(ValueError, match="has NoneType, str"):
         PerceptronClassifier().fit([[0], [1], [2]], ["a", None, "b"])
+
+
+def test_errors_name_a_missing_label_and_the_sample_weight():
+    with pytest.raises(ValueError, match="y has a missing label"):
+        PerceptronClassifier().fit(AND[0], pd.Series(["a", "b", pd.NA, "a"], dtype="string"))
+    with pytest.raises(ValueError, match="sample_weight must be finite and at least 0"):
+        PerceptronClassifier().fit(*AND, sample_weight=[1, 1, -1, 1])

@@ -300,3 +300,8 @@ def test_observers_are_checked_before_a_log_is_begun(observers, tmp_path):
     with pytest.raises(TypeError, match="list of Observer instances"):
         train("rosenblatt", *AND, observers=observers, log_dir=tmp_path)
     assert not any(tmp_path.iterdir())
+
+
+def test_validation_with_a_third_array_is_pointed_to_the_loader():
+    with pytest.raises(TypeError, match=r"loader\(x, t, weight=w\)"):
+        train("sgd", *AND, validation=(*AND, torch.ones(4)))

@@ -84,11 +84,11 @@ def require_above(value: Any, name: str, bound: float) -> None:
         raise ValueError(f"{name} must be a finite number above {bound}, not {value!r}")
 
 
-def require_row_weights(weight: Tensor, rows: int) -> None:
+def require_row_weights(weight: Tensor, rows: int, name: str = "weight") -> None:
     """Raise a ValueError unless there is one finite weight of at least 0 for each row."""
     if weight.shape != (rows,):
-        raise ValueError(f"weight needs one value a row, ({rows},), not {tuple(weight.shape)}")
-    require_all(weight.isfinite() & (weight >= 0), "weight must be finite and at least 0")
+        raise ValueError(f"{name} needs one value a row, ({rows},), not {tuple(weight.shape)}")
+    require_all(weight.isfinite() & (weight >= 0), f"{name} must be finite and at least 0")
 
 
 def require_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:

@@ -42,7 +42,7 @@ def row_weights(sample_weight: Any, rows: int, device: torch.device) -> Tensor |
         return None
     weight = as_tensor(sample_weight, "sample_weight").to(device)
     weight = weight.expand(rows) if weight.ndim == 0 else weight
-    require_row_weights(weight, rows)
+    require_row_weights(weight, rows, "sample_weight")
     return weight
 
 

@@ -114,5 +114,8 @@ def _checked(y: Any, rows: int) -> np.ndarray:
     if len(y) != rows:
         raise ValueError(f"X has {rows:,} rows, but y has {len(y):,}")
     if y.dtype.kind not in "iub":
-        assert_all_finite(y, input_name="y")
+        try:
+            assert_all_finite(y, input_name="y")
+        except TypeError:  # pandas' NA refuses to be compared
+            raise ValueError("y has a missing label") from None
     return y

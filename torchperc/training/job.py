@@ -89,6 +89,8 @@ class Job:
         self.validation = None
         if (given := options.validation) is not None:
             given = given.tensors if isinstance(given, TensorDataset) else given
+            if isinstance(given, tuple | list) and len(given) == 3 and hasattr(given[0], "shape"):
+                raise TypeError("to weight validation rows, pass torchperc.loader(x, t, weight=w)")
             if isinstance(given, tuple | list) and not holds_batches(given):
                 given = sampling.loader(given[0], given[1], "N", "ordered")
             if (
