@@ -7,6 +7,7 @@ import pytest
 
 import torchperc as tp
 from tests.files import writer
+from torchperc.files.streaming import read_or_spool
 
 
 @pytest.fixture
@@ -124,3 +125,11 @@ def test_saving_spares_other_files_and_keeps_permissions(write, tmp_path):
     path.chmod(0o600)
     tp.save(tp.Perceptron(3), path)
     assert (path.stat().st_mode & 0o777, tp.load(path).in_features) == (0o600, 3)
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+@pytest.mark.parametrize("blank", ["\t", "\xa0", "\u3000"])
+def test_a_row_of_other_blanks_is_an_empty_row(write, blank, on_disk):
+    path = write("a,colour,label", *["1,red,x", "2,blue,z"] * 5, f",{blank},")
+    data = read_or_spool(path, stream=on_disk)
+    assert (data.rows, data.notes) == (10, ["Skipped 1 empty row."])

@@ -9,6 +9,8 @@ import numpy as np
 
 from torchperc.files.source import CHUNK_VALUES
 
+_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that str.strip removes
+
 
 @dataclass(frozen=True)
 class Query:
@@ -94,7 +96,7 @@ class Arrays(Parsed):
         for column in self._numbers:
             rows = rows[np.isnan(column[rows])]
         for column in self._text:
-            rows = rows[np.array([not cell.strip(" ") for cell in column[rows]], bool)]
+            rows = rows[np.array([not cell.strip() for cell in column[rows]], bool)]
         return bool(len(rows))
 
 
@@ -125,6 +127,6 @@ class Table(Parsed):
     def has_empty_rows(self) -> bool:
         # The text alone comes first, as it is far less to read.
         query = "SELECT 1 FROM rows WHERE true"
-        query += "".join(f" AND trim(text{i}) = ''" for i in range(self._texts))
+        query += "".join(f" AND trim(text{i}, '{_BLANKS}') = ''" for i in range(self._texts))
         conditions = ("", "AND coalesce(isnan(list_min(numbers)), true)")
         return all(len(fetch(self._db, f"{query} {more} LIMIT 1")[0]) for more in conditions)
