@@ -282,6 +282,7 @@ def test_weights_come_from_standard_input_too(run, monkeypatch):
         ("", "--weight trust", "line 3, column 2 ('trust'): a weight must be a number of at"),
         ("heavy", "--weight trust", "'heavy' is not a finite number.\nWrite a plain number."),
         ("0", "--weight trust", "every weight in 'trust' is 0"),
+        ("1", "--weight trust --class-weight high=0", "weight is zero for every row"),
         ("1", "--weight mass", "no column 'mass'.\nGive --weight a number from 1 to 3"),
         ("1", "--weight 3 --label label", "'label' cannot be both the label and the weight"),
     ],

@@ -50,6 +50,9 @@ def block_loader(spool: Spool, recipe: Recipe, tensors: AsTensors, team: Team) -
         present = np.count_nonzero(spool.counts)
         factors = spool.rows / (present * np.maximum(spool.counts, 1))
         recipe = replace(recipe, class_weight=dict(enumerate(factors.tolist())))
+    by_class = recipe.class_weight or {}
+    if not any(by_class.get(label, 1) for label in np.flatnonzero(spool.weighs)):
+        raise ValueError("weight is zero for every row")  # `loader` cannot tell this of a stream
     fingerprint = f"{spool.checksum}, {recipe.class_weight}, {recipe.multiclass}, {team.size}"
     stream = _Blocks(spool, recipe, tensors, slice(team.rank, None, team.size), fingerprint)
     return loader(stream, batch_size=recipe.batch_size, order=recipe.order, seed=recipe.seed)

@@ -54,6 +54,7 @@ class Spool:
 
     Attributes:
         counts: The rows of each class.
+        weighs: Whether each class has a row whose weight is above 0.
         checksum: Of all the rows, targets and weights, in order.
         held_out: Further rows of the same file, which are not to be trained on.
     """
@@ -61,6 +62,7 @@ class Spool:
     def __init__(self, schema: Schema, notes: list[str], *, has_test_rows: bool = False) -> None:
         self.schema, self.notes, self.has_test_rows = schema, notes, has_test_rows
         self.counts, self.checksum = np.zeros(len(schema.labels), np.int64), 0
+        self.weighs = np.zeros(len(schema.labels), bool)
         self.held_out: Spool | None = None
         self._columns: dict[str, _Column] = {}
         self._sizes = array("q")
@@ -87,6 +89,7 @@ class Spool:
             self.checksum = zlib.crc32(self._columns[name].append(*part), self.checksum)
         self._sizes.extend(np.diff(sizes[ends], prepend=0).tolist())
         self.counts += np.bincount(t, minlength=len(self.counts))
+        self.weighs[t if weight is None else t[weight > 0]] = True
 
     def chunks(
         self, random: np.random.Generator | None = None, share: slice = slice(None)
