@@ -73,7 +73,7 @@ def test_the_summary_ends_with_the_tensorboard_command(run):
         (["rocks.csv", "--out", "m", "--checkpoint", "m"], "would replace"),
         (["missing.csv", "--out", "rocks.csv/model"], "cannot write"),
         (["missing.csv", "--checkpoint", "."], "cannot write"),
-        (["rocks.csv", "--log-dir", "rocks.csv"], "rocks.csv"),
+        (["missing.csv", "--log-dir", "rocks.csv/log"], "Pass --log-dir"),
     ],
 )
 def test_errors_are_short(run, args, message):

@@ -44,10 +44,11 @@ def compare(
 ) -> None:
     """Compare sampling orders, batch sizes and rules over many seeds."""
     from torchperc import comparison
-    from torchperc.cli import inputs, summary
+    from torchperc.cli import inputs, outputs, summary
     from torchperc.files.examples import read_examples
 
     sizes = [options.parse_batch_size(size) for size in batch_sizes.split(",")]
+    outputs.check_log_dir(log_dir := log_dir or options.default_log_dir(file))
     holdout = _DEFAULT_HOLDOUT if holdout is None and not test else holdout
     # The comparison holds out the same rows, so no figure of theirs gets into the features.
     held_out = inputs.held_out_rows(holdout, split_seed) if holdout else None
@@ -66,7 +67,7 @@ def compare(
         split_seed=split_seed,
         bias=bias,
         scale=scale,
-        log_dir=log_dir or options.default_log_dir(file),
+        log_dir=log_dir,
         backend=backend,
         n_jobs=n_jobs,
         device=device,

@@ -1,5 +1,6 @@
-"""Checks that `train` can write its files, made before the work that they would waste."""
+"""Checks that a command can write its files, made before the work that they would waste."""
 
+import os
 from pathlib import Path
 
 from torchperc.atomic import require_writable
@@ -17,6 +18,13 @@ def check_paths(out: Path | None, checkpoint: Path | None, inputs: list[Path | N
         taken.append(path.resolve())
     if out:
         require_replaceable(out)
+
+
+def check_log_dir(log_dir: Path) -> None:
+    """Refuse a folder that cannot be made or written to. A refused run leaves none behind."""
+    nearest = next(filter(os.path.exists, (log_dir, *log_dir.parents)), Path())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise ValueError(f"cannot write the log in {log_dir}.\nPass --log-dir with another folder.")
 
 
 def check_room(out: Path, schema: Schema, outputs: int) -> None:

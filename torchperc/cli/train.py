@@ -81,6 +81,7 @@ def train(
                 raise ValueError("several ranks cannot share standard input; name a file")
             if is_first:
                 outputs.check_paths(out, checkpoint, inputs=[file, test])
+                outputs.check_log_dir(log_dir)
         with together():
             reading |= {"standardise": scale, "weight": weight}
             data, tested = inputs.read_files(
