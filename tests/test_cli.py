@@ -62,12 +62,9 @@ def test_the_summary_ends_with_the_tensorboard_command(run):
     [
         (["missing.csv"], "missing.csv"),
         (["rocks.csv", "--label", "echo"], "kind"),
-        (["rocks.csv", "--rule", "adam"], "rosenblatt"),
-        (["rocks.csv", "--order", "random"], "shuffle"),
         (["rocks.csv", "--batch-size", "half"], "--batch-size"),
         (["rocks.csv", "--device", "cuda:99"], "not available"),
         (["rocks.csv", "--class-weight", "sand=2"], "'mine', 'rock'"),
-        (["rocks.csv", "--keep", "best"], "pocket"),
         (["rocks.csv", "--encoding", "klingon"], "unknown encoding"),
         (["rocks.csv", "--out", "rocks.csv"], "would replace"),
         (["rocks.csv", "--out", "m", "--checkpoint", "m"], "would replace"),
@@ -81,6 +78,18 @@ def test_errors_are_short(run, args, message):
     assert message in error
     assert error.count("\n") < 2
     assert not output
+
+
+@pytest.mark.parametrize(
+    ("option", "choice"),
+    [("rule", "rosenblatt"), ("order", "shuffle"), ("keep", "pocket"), ("multiclass", "ovr")],
+)
+def test_a_mistyped_choice_is_refused_before_the_file_is_read(monkeypatch, capsys, option, choice):
+    monkeypatch.setattr(sys, "argv", ["torchperc", "train", "missing.csv", f"--{option}", "best"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert choice in line
 
 
 def test_help_loads_no_heavy_library():

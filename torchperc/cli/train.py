@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,22 +20,29 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="Also report accuracy on this file.")
     ] = None,
     rule: Annotated[
-        str, typer.Option(help="rosenblatt, sgd, lnu, winnow or balanced-winnow.")
+        Literal["rosenblatt", "sgd", "lnu", "winnow", "balanced-winnow"],
+        typer.Option(help="The learning rule."),
     ] = "rosenblatt",
     batch_size: Annotated[str, typer.Option(help="A number, or N for all the rows.")] = "1",
-    order: Annotated[str, typer.Option(help="shuffle, iid, once, ordered or sorted.")] = "shuffle",
+    order: Annotated[
+        Literal["shuffle", "iid", "once", "ordered", "sorted"],
+        typer.Option(help="The order of the rows."),
+    ] = "shuffle",
     epochs: Annotated[
         int | None,
         typer.Option(min=1, help="The most passes. [default: 10, and more on a tiny file]"),
     ] = None,
     lr: Annotated[float, typer.Option(help="The step.")] = 1.0,
     keep: Annotated[
-        str, typer.Option(help="last, average, pocket, or auto: last if converged, else average.")
+        Literal["auto", "last", "average", "pocket"],
+        typer.Option(help="The weights to keep. auto is last if converged, else average."),
     ] = "auto",
     margin: Annotated[
         float | None, typer.Option(help="Also learn from rows whose signed score is at most this.")
     ] = None,
-    multiclass: Annotated[str, typer.Option(help="argmax, or ovr for one-vs-rest.")] = "argmax",
+    multiclass: Annotated[
+        Literal["argmax", "ovr"], typer.Option(help="ovr is one-vs-rest.")
+    ] = "argmax",
     class_weight: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL=FACTOR", help="Weights a class; repeatable. Or: balanced."),
