@@ -1,6 +1,5 @@
 """The options that say how to read a file, which several commands take."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -47,17 +46,13 @@ def with_options(options: dict[str, Any]) -> Callable[[Callable[..., None]], Cal
     """Show these options to typer in place of a command's `**reading`."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(command)
-        def wrapper(**arguments: Any) -> None:
-            command(**arguments)
-
         *own, _ = inspect.signature(command).parameters.values()
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value, annotation=kind)
             for name, (kind, value) in options.items()
         ]
-        wrapper.__dict__["__signature__"] = inspect.Signature(own + added)
-        wrapper.__annotations__ = {one.name: one.annotation for one in own + added}
-        return wrapper
+        command.__dict__["__signature__"] = inspect.Signature(own + added)
+        command.__annotations__ = {one.name: one.annotation for one in own + added}
+        return command
 
     return decorate
