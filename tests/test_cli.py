@@ -62,7 +62,7 @@ def test_the_summary_ends_with_the_tensorboard_command(run):
     [
         (["missing.csv"], "missing.csv"),
         (["rocks.csv", "--label", "echo"], "kind"),
-        (["rocks.csv", "--batch-size", "half"], "--batch-size"),
+        (["rocks.csv", "--batch-size", "half"], "batch size must be a number"),
         (["rocks.csv", "--device", "cuda:99"], "not available"),
         (["rocks.csv", "--class-weight", "sand=2"], "'mine', 'rock'"),
         (["rocks.csv", "--encoding", "klingon"], "unknown encoding"),
@@ -90,6 +90,13 @@ def test_a_mistyped_choice_is_refused_before_the_file_is_read(monkeypatch, capsy
         main()
     (line,) = capsys.readouterr().err.splitlines()
     assert choice in line
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert "would replace" in run("train", "rocks.csv", "--out=~/rocks.csv")[0]
+    assert "missing.csv" in run("train", "missing.csv", "--out=~/m", "--checkpoint=~/run")[0]
+    assert not Path("~").exists()
 
 
 def test_help_loads_no_heavy_library():

@@ -24,7 +24,7 @@ def parse_batch_size(text: str) -> int | Literal["N"]:
     if text.strip().upper() == "N":
         return "N"
     if not text.strip().isdecimal() or int(text) < 1:
-        raise ValueError(f"--batch-size must be a number from 1, or N, not {text!r}")
+        raise ValueError(f"a batch size must be a number from 1, or N, not {text!r}")
     return int(text)
 
 
