@@ -7,6 +7,7 @@ import pytest
 
 import torchperc as tp
 from tests.files import writer
+from torchperc.files.classes import codes
 from torchperc.files.streaming import read_or_spool
 
 
@@ -133,3 +134,20 @@ def test_a_row_of_other_blanks_is_an_empty_row(write, blank, on_disk):
     path = write("a,colour,label", *["1,red,x", "2,blue,z"] * 5, f",{blank},")
     data = read_or_spool(path, stream=on_disk)
     assert (data.rows, data.notes) == (10, ["Skipped 1 empty row."])
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "utf_8", "utf-8-sig"])
+def test_any_name_of_utf8_drops_the_mark(write, encoding):
+    data = tp.read_examples(write("\ufeffid,a,b,label", *ROWS), encoding=encoding)
+    assert data.schema.features.numbers == ["a", "b"]
+
+
+def test_a_no_break_space_is_a_space(write):
+    data = tp.read_examples(write("a,label", *["dark red,x", "dark\xa0red,x", "blue,z"] * 5))
+    assert data.schema.features.categories == {"a": ["blue", "dark red"]}
+    assert codes(np.array(["a b"], object), ["a b", "a\xa0b"]).tolist() == [0]
+
+
+def test_a_very_long_line_is_not_blamed_on_quotes(write):
+    with pytest.raises(ValueError, match="line 4 is past the limit of 8 MiB"):
+        tp.read_examples(write("a,label", "1,x", "2,z", "9" * (2**23 + 1) + ",z"))

@@ -24,7 +24,7 @@ def value_key(text: str) -> str:
     """Return one spelling for values that differ in case or spaces, or as 1 and 1.0 do."""
     if NUMBER.fullmatch(text := text.strip()):
         return str(Decimal(text).normalize() + 0)  # adding zero turns -0 into 0
-    return unicodedata.normalize("NFC", text.casefold())
+    return unicodedata.normalize("NFC", text.casefold().replace("\xa0", " "))
 
 
 def category_key(cell: str) -> str:

@@ -25,7 +25,8 @@ def class_values(labels: Sequence[str]) -> list[int | float] | list[str]:
 
 def codes(cells: np.ndarray, values: Sequence[str]) -> np.ndarray:
     """Return each cell's index among the values, or −1. A gap is the value ""."""
-    known = {value_key(value): index for index, value in enumerate(values)}
+    # A saved model may hold two values with one key, of which the first is the plainer.
+    known = {value_key(value): index for index, value in reversed([*enumerate(values)])}
     spellings = {cell: known.get(category_key(cell), -1) for cell in set(cells)}
     return np.fromiter(map(spellings.__getitem__, cells), np.int64, len(cells))
 

@@ -60,7 +60,7 @@ class Npz(Source):
 
     def chunks(self, numbers: list[int], text: list[int]) -> Iterator[Chunk]:
         if self._x.shape[1] in numbers:
-            raise ValueError(f"its labels are {self.names[-1]!r}.\nLeave --label out.")
+            raise ValueError(f"its labels are {self.names[-1]!r}.\nLeave out --label or --weight.")
         step = max(CHUNK_VALUES // self._x.shape[1], 1)
         for start in range(0, len(self._x), step):
             rows = slice(start, start + step)

@@ -51,7 +51,7 @@ def open_source(path: str | PathLike[str], dialect: Dialect, hints: Hints) -> It
                 )
             yield stack.enter_context(closing(source))
         except UnicodeError:
-            fix = "Pass --encoding, such as cp1252 or utf-16."
+            fix = "Pass --encoding, such as cp1252 or utf-16, or save it as CSV, Parquet or .npz."
             raise ValueError(f"{name}: is not {dialect.encoding.upper()} text.\n{fix}") from None
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None

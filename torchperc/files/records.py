@@ -68,5 +68,7 @@ def records(file: Path, dialect: Dialect, separator: str, *, quotes: bool) -> It
             yield line, cells
             line += len(spanned)
             spanned.clear()
-    except csv.Error:
+    except csv.Error as error:
+        if len(spanned) == 1 and "field limit" in str(error):
+            raise ValueError(f"line {line} is past the limit of {MAX_LINE >> 20} MiB.") from None
         raise QuoteError(f"line {line} has a misplaced or unclosed quote.\n{fix}") from None

@@ -82,7 +82,7 @@ def find_column(source: Source, name: str, option: str) -> int:
 
 
 def by_name(source: Source, names: Sequence[str]) -> dict[str, int]:
-    """Find columns by name, in any case if none matches exactly. None stands for two names."""
+    """Find columns by name, in any case if none matches exactly. A column is found only once."""
     exact = {name: c for c, name in enumerate(source.names)}
     folded = {value_key(name): c for c, name in enumerate(source.names)}
     found = {folded.get(value_key(name)): name for name in names if name not in exact}

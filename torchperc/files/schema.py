@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from torchperc.files.cells import category_key, listing, value_key
+from torchperc.files.cells import category_key, counted, listing, value_key
 from torchperc.files.features import Features
 from torchperc.files.roles import LABEL_NAMES, by_name, id_columns
 from torchperc.files.source import Chunk, Hints, Source
@@ -67,7 +67,8 @@ class Schema:
                 if len(names) == len(given):
                     return dict(zip(names, given, strict=True))
         raise ValueError(
-            f"has {len(everything)} columns, and the training file has {len(self.columns)}.\n"
+            f"has {counted(len(everything), 'column')}, and the training file has "
+            f"{len(self.columns)}.\n"
             "Give both the same columns in the same order, or give both a header."
         )
 

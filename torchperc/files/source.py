@@ -1,5 +1,6 @@
 """What every format offers: named columns, and rows in chunks."""
 
+import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -41,7 +42,7 @@ class Dialect:
 
     @property
     def is_utf8(self) -> bool:
-        return self.encoding.lower() in ("utf-8", "utf8")
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
 
 @dataclass(frozen=True)
