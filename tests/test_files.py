@@ -5,11 +5,13 @@ import json
 import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from tests.files import refused, writer
+from torchperc.files import database
 from torchperc.files.examples import read_examples
 
 HEADER = "a,b,kind\n"
@@ -333,3 +335,13 @@ def test_an_address_is_only_a_file_name(tmp_path, monkeypatch):
     (tmp_path / "scheme:/folder").mkdir(parents=True)
     (tmp_path / "scheme:/folder/data.csv").write_text(ROWS)
     assert read_examples("scheme://folder/data.csv").x.tolist() == X
+
+
+def test_a_wide_table_with_gaps_is_converted_by_one_expression(write, monkeypatch):
+    tables = Mock(wraps=database.Table)
+    monkeypatch.setattr(database, "Table", tables)
+    data = read_examples(
+        write("".join(f"{cell}," * 100 + f"{t}\n" for cell, t in ["1a", "?a", "3b", "2b"]))
+    )
+    assert data.x.tolist() == [[value] * 100 for value in (1, 2, 3, 2)]
+    tables.assert_called_once()

@@ -16,6 +16,7 @@ from torchperc.files.threads import map_ahead
 _MEMORY_MB = 512
 _STRING_BYTES = 64  # of a Python string, besides its text
 _MOST_ARRAYS = 1000  # past this, a chunk has too few rows to gather it column by column
+_MOST_CONVERTED = 64  # planning a conversion for each column takes quadratic time
 
 
 def connect(folder: Path) -> duckdb.DuckDBPyConnection:
@@ -72,7 +73,8 @@ class DatabaseSource(Source):
         """Run a query into arrays, which is twice as fast, if its result is sure to fit."""
         size = most_rows * (8 * len(query.numbers) + _STRING_BYTES * len(query.text))
         size += text_bytes if query.text else 0
-        fits = size <= self.room and len(query.numbers) <= _MOST_ARRAYS
+        widest = _MOST_CONVERTED if query.conversion else _MOST_ARRAYS
+        fits = size <= self.room and len(query.numbers) <= widest
         return (Arrays if fits else Table)(self._db, query)
 
     def chunks(self, numbers: list[int], text: list[int]) -> Iterator[Chunk]:
