@@ -222,3 +222,14 @@ for name, width in [("rosenblatt", 5), ("rosenblatt", 37), ("rosenblatt", 150), 
 """
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": tmp_path}
     subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
+
+
+def test_kernels_compile_with_nowhere_to_cache_them():
+    # numba may use only NUMBA_CACHE_DIR, which is unset: as in a read-only install without a home.
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    script = "from torchperc.kernels.order import *; print(*sorted(whole_epoch(3, SHUFFLE, 0, 0)))"
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | nowhere, capture_output=True, text=True
+    )
+    assert done.stdout == "0 1 2\n"
+    assert "until NUMBA_CACHE_DIR names a writable folder" in done.stderr

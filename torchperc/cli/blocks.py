@@ -14,7 +14,7 @@ from torchperc.files.spool import Spool
 from torchperc.recipe import Recipe, outputs_for
 from torchperc.sampling import loader
 from torchperc.streams import StreamLoader
-from torchperc.training.class_weights import class_weights, row_weights
+from torchperc.training.class_weights import balanced, class_weights, row_weights
 from torchperc.training.team import Team
 
 AsTensors = Callable[[Any, np.ndarray], tuple[Tensor, Tensor]]
@@ -47,9 +47,8 @@ class _Blocks(IterableDataset):
 def block_loader(spool: Spool, recipe: Recipe, tensors: AsTensors, team: Team) -> StreamLoader:
     """Return a loader of this rank's blocks, which come in a new order each epoch."""
     if recipe.class_weight == "balanced":
-        present = np.count_nonzero(spool.counts)
-        factors = spool.rows / (present * np.maximum(spool.counts, 1))
-        recipe = replace(recipe, class_weight=dict(enumerate(factors.tolist())))
+        counts = {label: count for label, count in enumerate(spool.counts.tolist()) if count}
+        recipe = replace(recipe, class_weight=balanced(counts))
     by_class = recipe.class_weight or {}
     if not any(by_class.get(label, 1) for label in np.flatnonzero(spool.weighs)):
         raise ValueError("weight is zero for every row")  # `loader` cannot tell this of a stream

@@ -148,17 +148,27 @@ def _in_memory(
     source: Source, chunks: Iterable[Chunk], room: int
 ) -> tuple[list[Chunk], np.ndarray]:
     """Return the chunks, and one array that now holds all their numbers."""
-    held, store, size = list[Chunk](), np.empty(0), 0
-    for chunk in chunks:
-        width = chunk.numbers.shape[1]
-        size += 12 * getattr(chunk.entries, "nnz", 0)
-        size += sum(64 * len(cells) + 64 * sum(map(len, cells[::64])) for cells in chunk.text)
-        require_memory(size + 8 * source.rows * width, room)
-        store = store if held else np.empty(source.rows * width)
-        numbers = store[chunk.rows[0] * width :][: chunk.numbers.size].reshape(chunk.numbers.shape)
+    store = np.empty(0)
+
+    def counted() -> Iterator[Chunk]:
+        nonlocal store
+        size = 0
+        for chunk in chunks:
+            values = source.rows * chunk.numbers.shape[1]
+            size += 12 * getattr(chunk.entries, "nnz", 0)
+            size += sum(64 * len(cells) + 64 * sum(map(len, cells[::64])) for cells in chunk.text)
+            require_memory(size + 8 * values, room)
+            store = store if len(store) else np.empty(values)
+            yield chunk
+
+    def stored(chunk: Chunk) -> Chunk:
+        start = chunk.rows[0] * chunk.numbers.shape[1]
+        numbers = store[start : start + chunk.numbers.size].reshape(chunk.numbers.shape)
         numbers[:] = chunk.numbers
-        held.append(replace(chunk, numbers=numbers))
-    return held, store
+        return replace(chunk, numbers=numbers)
+
+    # On threads, since touching fresh memory costs more than the copy.
+    return list(map_ahead(stored, counted())), store
 
 
 def _without(chunks: list[Chunk], positions: Sequence[int]) -> Iterator[Chunk]:

@@ -84,6 +84,7 @@ class TableModel:
 
     @classmethod
     def from_parts(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """Rebuild a model from the facts and arrays of its file."""
         schema = facts["schema"]
         features = Features(**schema["features"], mean=arrays["mean"], spread=arrays.get("spread"))
         return cls(Schema(**schema | {"features": features}), arrays["weight"], arrays["bias"])

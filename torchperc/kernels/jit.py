@@ -29,6 +29,7 @@ class _CompileNotice(event.Listener):
     """Explains the wait of a first run, and shortens it by pausing the garbage collector."""
 
     shown = False
+    caching = True
     paused_for = None
 
     def on_start(self, start: Any) -> None:
@@ -37,7 +38,10 @@ class _CompileNotice(event.Listener):
             return
         if not self.shown:
             self.shown = True
-            print("torchperc: compiling kernels, which later runs will reuse", file=sys.stderr)
+            reuse = "which later runs will reuse"
+            if not self.caching:
+                reuse = "as every run must until NUMBA_CACHE_DIR names a writable folder"
+            print(f"torchperc: compiling kernels, {reuse}", file=sys.stderr)
         if gc.isenabled():
             self.paused_for = dispatcher
             gc.disable()
@@ -58,6 +62,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no writable cache folder
+        _CompileNotice.caching = False
         return njit(**_OPTIONS)(function)
 
 

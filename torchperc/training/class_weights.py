@@ -9,6 +9,12 @@ from torch import Tensor
 from torchperc.checks import require_amount
 
 
+def balanced(counts: Mapping[Any, int]) -> dict[Any, float]:
+    """Return the weights that give each class an equal share of the rows' total."""
+    rows = sum(counts.values())
+    return {label: rows / (len(counts) * count) for label, count in counts.items()}
+
+
 def class_weights(given: Any, t: Tensor | None) -> dict[float, float]:
     """Return a weight for each label. `t` holds all the training labels, if they are in memory."""
     if not isinstance(given, Mapping) and given != "balanced":
@@ -21,7 +27,7 @@ def class_weights(given: Any, t: Tensor | None) -> dict[float, float]:
     if given == "balanced":
         if t is None:
             raise ValueError('class_weight="balanced" needs the labels in memory; pass a dict')
-        return {label: len(t) / (len(counts) * count) for label, count in counts.items()}
+        return balanced(counts)
     if (unknown := given.keys() - counts.keys()) and counts.keys() - given.keys():
         raise ValueError(f"class_weight names {sorted(unknown)}, but the labels are {list(counts)}")
     return {label: require_amount(weight, "a class weight") for label, weight in given.items()}
