@@ -345,3 +345,9 @@ def test_a_wide_table_with_gaps_is_converted_by_one_expression(write, monkeypatc
     )
     assert data.x.tolist() == [[value] * 100 for value in (1, 2, 3, 2)]
     tables.assert_called_once()
+
+
+def test_a_nul_byte_far_down_is_refused(tmp_path):
+    (path := tmp_path / "late.csv").write_text("x,class\n" + "1,a\n2,b\n" * 2000 + "3,b\0\n")
+    with pytest.raises(ValueError, match="encoding"):
+        read_examples(path)

@@ -83,7 +83,7 @@ class Delimited(DatabaseSource):
     def _load_in_place(self, numbers: list[int], text: list[int]) -> Parsed | None:
         """Return None unless every line proves to be one row, or blank."""
         layout, scan = self._layout, scan_file(self._file)
-        if scan.indented_quotes:
+        if scan.indented_quotes or scan.nul:
             return None
         options = f"header={bool(self.header)}, delim={literal(layout.separator)}, " + (
             """quote='"', escape='"'""" if layout.quotes else "quote='', escape=''"

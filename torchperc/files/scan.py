@@ -17,6 +17,7 @@ class Scan:
         returns: The number of carriage returns, which may end lines too.
         quotes: Whether there is any double quote.
         indented_quotes: Whether one follows spaces, which DuckDB would keep in the value.
+        nul: Whether there is a NUL byte, which DuckDB would keep too.
         odd_numbers: Whether there may be cells such as 2024_01, which DuckDB takes for numbers.
         last_line: The last line that is not blank.
     """
@@ -25,6 +26,7 @@ class Scan:
     returns: int = 0
     quotes: bool = False
     indented_quotes: bool = False
+    nul: bool = False
     odd_numbers: bool = False
     last_line: str = ""
 
@@ -41,6 +43,7 @@ def scan_file(file: Path) -> Scan:
             if b'"' in block:
                 scan.quotes = True
                 scan.indented_quotes |= b'  "' in block
+            scan.nul |= b"\0" in block
             if b"_" in block:
                 before = codes[:-1][codes[1:] == ord("_")]
                 scan.odd_numbers |= bool(((before >= ord("0")) & (before <= ord("9"))).any())
