@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 Vector = tuple[Fraction, ...]
@@ -17,6 +18,7 @@ def exact(value: Any, name: str) -> Fraction:
         raise ValueError(f"{name} must be a finite number, not {value!r}") from None
 
 
+@lru_cache  # a learner asks about the same settings after every mistake
 def simplest(value: Fraction) -> Fraction:
     """Undo the rounding of a simple fraction, such as 0.1 or 1/6."""
     simple = value.limit_denominator(10**6)
