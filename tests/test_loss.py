@@ -79,3 +79,9 @@ def test_model_and_loss_compile_as_one_graph():
     assert model.weight.grad.tolist() == [[1, 1]]
     with pytest.raises(RuntimeError, match="binary targets"):
         loss(AND[0], AND[1] + 1)
+
+
+def test_nan_is_named_under_torch_func():
+    slope = torch.func.grad(lambda scores: tp.perceptron_loss(scores, torch.ones(2)))
+    with pytest.raises(ValueError, match="holds NaN at index"):
+        slope(torch.tensor([1, torch.nan]))

@@ -10,8 +10,6 @@ from torch import Tensor
 
 from torchperc.sparse import is_sparse
 
-_ONE_THREAD_VALUES = 2**20  # NumPy has checked this many before torch's threads are awake
-
 
 def can_inspect(values: Tensor) -> bool:
     """Whether reading a value is free. On a GPU it is a sync, and it breaks a compiled graph."""
@@ -31,21 +29,16 @@ def require_all(condition: Tensor, message: str) -> None:
         raise ValueError(message)
 
 
-def _surely_finite(values: Tensor) -> bool:
-    plain = type(values) is Tensor and values.dtype in (torch.float32, torch.float64)
-    if plain and can_inspect(values) and values.numel() <= _ONE_THREAD_VALUES:
-        return bool(np.isfinite(values.numpy(force=True)).all())
-    return math.isfinite(values.sum().item())  # the fastest pass, and finite only if every term is
+def all_finite(values: Tensor) -> bool:
+    # A sum is the fastest pass, and is finite only if every term is.
+    return math.isfinite(values.sum().item()) or bool(values.isfinite().all())
 
 
 def require_finite(values: Tensor, name: str) -> None:
     """Raise a ValueError that locates the first NaN or infinity."""
     stored = values.values() if is_sparse(values) else values
-    if not stored.is_floating_point() or _surely_finite(stored):
-        return
-    bad = ~stored.isfinite()
-    if bad.any():
-        entry = int(bad.byte().argmax())
+    if stored.is_floating_point() and not all_finite(stored):
+        entry = int((~stored.isfinite()).byte().argmax())
         index = [int(i) for i in np.unravel_index(entry, stored.shape)]
         found = "NaN" if stored[tuple(index)].isnan() else "infinity"
         if is_sparse(values):

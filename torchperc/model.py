@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from torchperc.arrays import as_rows, cast, linear
 from torchperc.checks import (
+    all_finite,
     assert_on_device,
     can_inspect,
     overflow_error,
@@ -23,7 +24,7 @@ def finite_scores(x: Tensor, scores: Tensor) -> Tensor:
     """Return the scores, or raise an error that says why they are not finite."""
     if not can_inspect(scores):
         assert_on_device(scores.isfinite(), "the scores hold NaN or infinity")
-    elif not math.isfinite(scores.sum().item()) and not scores.isfinite().all():
+    elif not all_finite(scores):
         require_finite(x, f"x (as {x.dtype})")
         raise overflow_error(scores.dtype)
     return scores

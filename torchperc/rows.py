@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.utils.data import Dataset, TensorDataset
 
 from torchperc.arrays import as_rows, as_tensor, take_rows
-from torchperc.checks import require_finite, require_row_weights
+from torchperc.checks import can_inspect, require_finite, require_row_weights
 from torchperc.sparse import is_sparse
 
 MAX_ROWS = 2**31 - 1  # indices are int32, which halves their memory traffic
 BLOCK_VALUES = 2**22  # read and converted at once
+_ONE_THREAD_VALUES = 2**20  # NumPy has checked this many before torch's threads are awake
 _VIEWABLE: dict[torch.dtype, type] = {torch.float32: np.float32, torch.float64: np.float64}
 
 
@@ -72,6 +73,14 @@ def _is_mapped(x: Any) -> bool:
     return isinstance(x, mmap.mmap)
 
 
+def _require_finite(values: Tensor, name: str) -> None:
+    stored = values.values() if is_sparse(values) else values
+    plain = type(stored) is Tensor and stored.dtype in _VIEWABLE and can_inspect(stored)
+    small = plain and stored.numel() <= _ONE_THREAD_VALUES
+    if not (small and np.isfinite(stored.numpy(force=True)).all()):
+        require_finite(values, name)
+
+
 def _checked_columns(x: Any, t: Any, weight: Any, device: torch.device) -> list[Tensor]:
     """Return the labels and any weights as tensors, if they fit the shape of x."""
     t = as_tensor(t, "t").detach()
@@ -84,7 +93,7 @@ def _checked_columns(x: Any, t: Any, weight: Any, device: torch.device) -> list[
         raise ValueError(f"x has {len(x)} rows, but t has shape {tuple(t.shape)}")
     if device != t.device:
         raise ValueError(f"x is on device {device}, but t is on {t.device}")
-    require_finite(t, "t")
+    _require_finite(t, "t")
     if weight is None:
         return [t]
     weight = as_tensor(weight, "weight").detach().to(device)
@@ -97,7 +106,7 @@ def checked_tensors(x: Any, t: Any, weight: Any = None) -> tuple[Tensor, ...]:
     x = as_rows(x).detach()
     columns = _checked_columns(x, t, weight, x.device)
     x = x if is_sparse(x) else x.contiguous()
-    require_finite(x, "x")
+    _require_finite(x, "x")
     return x, *columns
 
 

@@ -1,6 +1,5 @@
 """The parts of a rule's step, for a whole batch or for one that comes in pieces."""
 
-import math
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -8,7 +7,13 @@ import torch
 from torch import Tensor
 
 from torchperc.arrays import weighted_sums
-from torchperc.checks import assert_on_device, can_inspect, is_autocasting, overflow_error
+from torchperc.checks import (
+    all_finite,
+    assert_on_device,
+    can_inspect,
+    is_autocasting,
+    overflow_error,
+)
 from torchperc.model import finite_scores
 from torchperc.targets import align, output_error
 
@@ -35,5 +40,5 @@ def without_autocast(device: torch.device) -> AbstractContextManager[Any]:
 def require_no_overflow(value: Tensor) -> None:
     if not can_inspect(value):
         assert_on_device(value.isfinite(), "the weights overflowed")
-    elif not math.isfinite(value.sum().item()) and not value.isfinite().all():
+    elif not all_finite(value):
         raise overflow_error(value.dtype)
