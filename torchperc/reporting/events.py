@@ -7,27 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import CRC_TABLE
-
-from torchperc.kernels.jit import kernel
-
-_CRC_TABLE = np.array(CRC_TABLE, np.int64)
-
-
-@kernel
-def _masked_crc32c(content: bytes, table: np.ndarray) -> int:
-    """TensorBoard's own is in Python, and takes longer than the epochs that it logs."""
-    crc = 0xFFFFFFFF
-    for byte in content:
-        crc = table[(crc ^ byte) & 0xFF] ^ (crc >> 8)
-    crc ^= 0xFFFFFFFF
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def _checked(content: bytes) -> bytes:
-    return content + struct.pack("<I", _masked_crc32c(content, _CRC_TABLE))
+    crc = google_crc32c.value(content)  # TensorBoard's own is in Python, and slower than an epoch
+    return content + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 def event(step: int = 0, **content: Any) -> Event:
