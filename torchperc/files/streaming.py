@@ -1,6 +1,6 @@
 """A labelled file in memory if it fits comfortably, and else on disk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -49,15 +49,10 @@ def _spooled(survey: Survey, holdout: Holdout | None) -> Spool:
         for chunk, _ in labelled(survey.chunks(), labels):
             yield chunk.where(~holdout.mask(chunk)) if holdout else chunk
 
-    def require_both_sides(sides: Iterable[Any]) -> None:
-        if holdout and not all(sides):
-            raise ValueError(f"holding out a share of {holdout.share} leaves no rows on one side.")
-
     def add(spool: Spool, chunk: Chunk, t: np.ndarray) -> None:
         if len(t):
             spool.add(spool.schema.features.encode(chunk), t, chunk.weight)
 
-    require_both_sides([holdout and 0 < holdout.share < 1])
     schema, notes = survey.schema(survey.chunks, seen)
     kept = Spool(schema, notes, has_test_rows=survey.source.has_test_rows)
     held = kept.held_out = Spool(schema, []) if holdout else None
@@ -67,5 +62,6 @@ def _spooled(survey: Survey, holdout: Holdout | None) -> Spool:
             add(held, chunk.where(mask), t[mask])
             chunk, t = chunk.where(~mask), t[~mask]
         add(kept, chunk, t)
-    require_both_sides([kept.rows, held and held.rows])
+    if holdout and held and not (kept.rows and held.rows):
+        raise ValueError(f"holding out a share of {holdout.share} leaves no rows on one side.")
     return kept
