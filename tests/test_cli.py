@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
@@ -11,8 +12,11 @@ import pytest
 import torchperc as tp
 from tests.problems import scalars
 from torchperc.cli import main
+from torchperc.cli.train import train
 from torchperc.files import parsed
 from torchperc.recipe import RULES
+from torchperc.sampling import ORDERS
+from torchperc.training.options import KEEPS
 
 
 @pytest.fixture
@@ -90,6 +94,11 @@ def test_a_mistyped_choice_is_refused_before_the_file_is_read(monkeypatch, capsy
         main()
     (line,) = capsys.readouterr().err.splitlines()
     assert choice in line
+
+
+@pytest.mark.parametrize(("option", "known"), [("rule", RULES), ("order", ORDERS), ("keep", KEEPS)])
+def test_train_offers_the_librarys_choices(option, known):
+    assert set(get_args(get_type_hints(train)[option])) == set(known)
 
 
 def test_a_tilde_that_the_shell_left_is_the_home_folder(run, monkeypatch, tmp_path):
